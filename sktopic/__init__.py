@@ -1,0 +1,3 @@
+"""Fast topic models for scikit-learn."""
+
+__version__ = "0.1.0"

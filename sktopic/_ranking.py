@@ -10,3 +10,10 @@ def largest(scores: np.ndarray, n: int) -> np.ndarray:
         return np.empty(0, dtype=np.intp)
     candidates = np.flatnonzero(scores >= np.partition(scores, -n)[-n])
     return candidates[np.argsort(-scores[candidates], kind="stable")[:n]]
+
+
+def relevance_scores(components: np.ndarray, term_counts: np.ndarray, weight: float) -> np.ndarray:
+    """``p(word | topic) / p(word) ** (1 - weight)``, the exponential of LDAvis's relevance."""
+    # A term that training never saw would have an infinite ratio in every topic.
+    overall = np.where(term_counts > 0, term_counts / term_counts.sum(), np.inf)
+    return components / overall ** (1 - weight)

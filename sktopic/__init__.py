@@ -1,3 +1,7 @@
 """Fast topic models for scikit-learn."""
 
+from sktopic._corpus import Corpus
+from sktopic._vectorizer import CorpusVectorizer
+
+__all__ = ["Corpus", "CorpusVectorizer"]
 __version__ = "0.1.0"

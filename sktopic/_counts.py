@@ -1,0 +1,117 @@
+"""Any matrix of counts or weights to one canonical form."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import assert_all_finite, check_array
+
+_TEXT_GIVEN = (
+    "X holds text, but a topic model takes a documents x terms matrix of counts. Put a "
+    "vectorizer before it: make_pipeline(CountVectorizer(), model) for a list of texts, or "
+    'make_pipeline(CorpusVectorizer(text="your column"), model) for a data frame.'
+)
+
+
+def as_counts(X: Any) -> sp.csr_array:
+    """Check a documents x terms matrix and return it as `canonical_csr` does."""
+    if not sp.issparse(X):
+        X = _as_numbers(X)
+    counts = canonical_csr(X, name="X")
+    assert_all_finite(counts.data, input_name="X")
+    return counts
+
+
+def canonical_csr(matrix: Any, *, name: str) -> sp.csr_array:
+    """Return a CSR array with valid, sorted, distinct indices and no stored zeros.
+
+    Its dtype is int32, int64, float32 or float64. `matrix` is never written to, and shares its
+    memory with the result if it is in this form already.
+    """
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"{name} must have two dimensions, not shape {matrix.shape}. "
+            "Reshape your data with .reshape(1, -1) if it is a single document."
+        )
+    dtype = _working_dtype(matrix.dtype, name)
+    if not sp.issparse(matrix):
+        if matrix.dtype == np.float16 or not matrix.dtype.isnative:  # SciPy stores neither
+            matrix = matrix.astype(dtype)
+        return _with_dtype(sp.csr_array(matrix), dtype)
+
+    matrix = _checked_view(matrix, name)
+    if not matrix.has_canonical_format and matrix.dtype != bool:
+        # Repeated entries are about to be summed, which would wrap around in a narrow type.
+        matrix = _with_dtype(matrix, np.dtype(np.int64) if dtype.kind == "i" else dtype)
+    csr = matrix.tocsr()
+    if not csr.has_canonical_format or np.count_nonzero(csr.data) < csr.nnz:
+        csr = csr.copy()
+        csr.sum_duplicates()
+        csr.eliminate_zeros()
+    return _with_dtype(csr, dtype)
+
+
+def _as_numbers(X: Any) -> Any:
+    if _starts_with_text(X):
+        raise ValueError(_TEXT_GIVEN)
+    if isinstance(X, np.matrix):
+        X = np.asarray(X)
+    try:
+        return check_array(
+            X, accept_sparse=True, ensure_all_finite=False, ensure_min_samples=0, input_name="X"
+        )
+    except ValueError as error:
+        if "string" in str(error):
+            raise ValueError(_TEXT_GIVEN) from error
+        raise
+
+
+def _starts_with_text(X: Any) -> bool:
+    """Look at the first row alone: NumPy would pad all texts to the length of the longest."""
+    if nw.dependencies.is_into_dataframe(X) or nw.dependencies.is_into_series(X):
+        X = nw.from_native(X, allow_series=True).head(1).to_numpy()
+    if isinstance(X, np.ndarray):
+        X = X[:1].ravel().tolist() if X.ndim and X.dtype.kind in "OSUT" else []
+        return any(map(_starts_with_text, X))
+    if isinstance(X, list | tuple):
+        return any(map(_starts_with_text, X[:1]))
+    return isinstance(X, str | bytes)
+
+
+def _working_dtype(dtype: np.dtype, name: str) -> np.dtype:
+    if dtype.kind not in "biuf":
+        cause = "Complex data not supported: " if dtype.kind == "c" else ""
+        raise ValueError(f"{cause}{name} must hold real numbers, not {dtype}.")
+    if dtype.kind in "if" and dtype.itemsize in (4, 8):
+        return dtype.newbyteorder("=")
+    return np.dtype(np.int64 if np.can_cast(dtype, np.int64) else np.float64)
+
+
+def _with_dtype(matrix: Any, dtype: np.dtype) -> Any:
+    """Rebind the values of our own view; SciPy's `astype` would copy the indices and sum first."""
+    matrix.data = np.ascontiguousarray(matrix.data, dtype=dtype)
+    return matrix
+
+
+def _checked_view(matrix: Any, name: str) -> Any:
+    """Wrap the same arrays anew, without the cached flags, and check every index.
+
+    SciPy's conversions trust the indices, so this comes before any of them.
+    """
+    try:
+        if matrix.format not in ("csr", "csc", "bsr", "coo"):
+            matrix = matrix.tocsr()
+        if matrix.format == "coo":
+            return sp.coo_array((matrix.data, matrix.coords), shape=matrix.shape)
+        container = getattr(sp, f"{matrix.format}_array")
+        view = container((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
+        if (np.diff(view.indptr) < 0).any():  # check_format skips this when indptr ends in 0
+            raise ValueError("indptr must be a non-decreasing sequence")
+        view.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(
+            f"{name} is a corrupt sparse matrix: an index does not fit its shape "
+            f"{matrix.shape} ({error})."
+        ) from error
+    return view

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Set
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 
 from sktopic._counts import canonical_csr
-from sktopic._labels import as_label, is_collection, sorted_labels
+from sktopic._labels import as_label, is_collection, refuse_retyped, sorted_labels
 
-Authors = np.ndarray | sp.csr_array
+Authors: TypeAlias = np.ndarray | sp.csr_array
 Name = str | int
 
 
@@ -25,7 +25,8 @@ def as_authors(authors: Any) -> Authors:
         frame = nw.from_native(authors, eager_only=True)
         if len(frame.columns) == 1:
             return as_authors(frame.get_column(frame.columns[0]).to_native())
-        if not _is_indicator(table := frame.to_numpy()):
+        numeric = all(dtype.is_numeric() or dtype == nw.Boolean for dtype in frame.schema.dtypes())
+        if not numeric or not _is_indicator(table := frame.to_numpy().astype(np.float32)):
             return _as_bylines(frame.rows())
         names = np.array(frame.columns, dtype=object)
         return _as_bylines(names[row] for row in table.astype(bool))
@@ -41,18 +42,23 @@ def as_authors(authors: Any) -> Authors:
     return _as_bylines(authors)
 
 
-def encode_authors(authors: Authors, known: Iterable[Name] = ()) -> tuple[list[Name], sp.csr_array]:
+def encode_authors(
+    authors: Authors, known: Iterable[Name] = (), *, growing: bool = False
+) -> tuple[list[Name], sp.csr_array]:
     """Number the result of `as_authors`: the known names first, then new ones in sorted order.
 
-    Returns the names and a canonical documents x names matrix of ones.
+    Returns the names and a canonical documents x names matrix of ones. An indicator matrix has
+    a column for each known name; only when `growing` may it have more.
     """
     names: list[Any] = known.tolist() if isinstance(known, np.ndarray) else list(known)
     if isinstance(authors, np.ndarray):
-        signatures = list(chain.from_iterable(authors))
+        signatures: list[Name] = list(chain.from_iterable(authors))
         columns = _number(signatures, names)
         starts = np.cumsum([0, *map(len, authors)])
     else:
-        columns = _number(_indicator_names(authors.shape[1], names), names)[authors.indices]
+        columns = _number(_indicator_names(authors.shape[1], names, growing), names)[
+            authors.indices
+        ]
         starts = authors.indptr.copy()
     ones = np.ones(len(columns), dtype=np.int32)
     bylines = sp.csr_array((ones, columns, starts), shape=(authors.shape[0], len(names)))
@@ -62,15 +68,17 @@ def encode_authors(authors: Authors, known: Iterable[Name] = ()) -> tuple[list[N
 
 def _number(signatures: list[Name], names: list[Name]) -> np.ndarray:
     """Find each signature in `names`, which grows by those it lacks."""
-    names += sorted_labels(set(signatures).difference(names))
+    unseen = sorted_labels(set(signatures).difference(names))
+    refuse_retyped(unseen, names, "authors")
+    names += unseen
     position = {name: number for number, name in enumerate(names)}
     return np.fromiter(map(position.__getitem__, signatures), np.int64, len(signatures))
 
 
-def _indicator_names(width: int, known: list[Name]) -> list[Name]:
+def _indicator_names(width: int, known: list[Name], growing: bool) -> list[Name]:
     if width == len(known):
         return list(known)
-    if known != list(range(len(known))) or width < len(known):
+    if known and not (growing and width > len(known) and known == list(range(len(known)))):
         raise ValueError(
             f"The authors indicator matrix has {width} columns, but the model was fitted with "
             f"{len(known)} authors. Give one column for each name in authors_, or give names."
@@ -79,9 +87,13 @@ def _indicator_names(width: int, known: list[Name]) -> list[Name]:
 
 
 def _is_indicator(table: np.ndarray) -> bool:
+    """Tell an indicator matrix from a table of integer names, one byline to a row."""
     if table.ndim != 2 or table.dtype.kind not in "biuf":
         return False
-    return (table.shape[1] > 1 or table.dtype == bool) and bool(np.isin(table, (0, 1)).all())
+    width = table.shape[1]
+    if width > 2 and np.count_nonzero(table) < table.size / 2:
+        return True
+    return (width > 1 or table.dtype == bool) and bool(np.isin(table, (0, 1)).all())
 
 
 def _is_nested_indicator(rows: Any) -> bool:

@@ -193,5 +193,7 @@ def pandas_index(X: Any) -> Any:
 
 def _take(metadata: Any, rows: np.ndarray) -> Any:
     if isinstance(metadata, Mapping):
-        return {name: _safe_indexing(column, rows) for name, column in metadata.items()}
+        return {name: _take(column, rows) for name, column in metadata.items()}
+    if nw.dependencies.is_pandas_index(metadata):
+        return metadata[rows]
     return _safe_indexing(metadata, rows)

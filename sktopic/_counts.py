@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import assert_all_finite, check_array
 
+_ROWS_TO_PEEK = 10
 _TEXT_GIVEN = (
     "X holds text, but a topic model takes a documents x terms matrix of counts. Put a "
     "vectorizer before it: make_pipeline(CountVectorizer(), model) for a list of texts, or "
@@ -36,14 +37,13 @@ def canonical_csr(matrix: Any, *, name: str) -> sp.csr_array:
         )
     dtype = _working_dtype(matrix.dtype, name)
     if not sp.issparse(matrix):
-        if matrix.dtype == np.float16 or not matrix.dtype.isnative:  # SciPy stores neither
-            matrix = matrix.astype(dtype)
-        return _with_dtype(sp.csr_array(matrix), dtype)
+        return _with_dtype(sp.csr_array(_storable(matrix)), dtype)
 
     matrix = _checked_view(matrix, name)
     if not matrix.has_canonical_format and matrix.dtype != bool:
         # Repeated entries are about to be summed, which would wrap around in a narrow type.
-        matrix = _with_dtype(matrix, np.dtype(np.int64) if dtype.kind == "i" else dtype)
+        dtype = np.dtype(np.int64) if dtype.kind == "i" else dtype
+        matrix = _with_dtype(matrix, dtype)
     csr = matrix.tocsr()
     if not csr.has_canonical_format or np.count_nonzero(csr.data) < csr.nnz:
         csr = csr.copy()
@@ -68,15 +68,22 @@ def _as_numbers(X: Any) -> Any:
 
 
 def _starts_with_text(X: Any) -> bool:
-    """Look at the first row alone: NumPy would pad all texts to the length of the longest."""
+    """Look at the first rows alone: NumPy would pad all texts to the length of the longest."""
     if nw.dependencies.is_into_dataframe(X) or nw.dependencies.is_into_series(X):
-        X = nw.from_native(X, allow_series=True).head(1).to_numpy()
+        X = nw.from_native(X, allow_series=True).head(_ROWS_TO_PEEK).to_numpy()
     if isinstance(X, np.ndarray):
-        X = X[:1].ravel().tolist() if X.ndim and X.dtype.kind in "OSUT" else []
+        X = X[:_ROWS_TO_PEEK].ravel().tolist() if X.ndim and X.dtype.kind in "OSUT" else []
         return any(map(_starts_with_text, X))
     if isinstance(X, list | tuple):
-        return any(map(_starts_with_text, X[:1]))
+        return any(map(_starts_with_text, X[:_ROWS_TO_PEEK]))
     return isinstance(X, str | bytes)
+
+
+def _storable(values: np.ndarray) -> np.ndarray:
+    """SciPy's routines take neither half precision nor a foreign byte order."""
+    if values.dtype.char == "e":
+        return values.astype(np.float64)
+    return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
 def _working_dtype(dtype: np.dtype, name: str) -> np.dtype:
@@ -102,10 +109,11 @@ def _checked_view(matrix: Any, name: str) -> Any:
     try:
         if matrix.format not in ("csr", "csc", "bsr", "coo"):
             matrix = matrix.tocsr()
+        values = _storable(matrix.data)
         if matrix.format == "coo":
-            return sp.coo_array((matrix.data, matrix.coords), shape=matrix.shape)
-        container = getattr(sp, f"{matrix.format}_array")
-        view = container((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
+            return sp.coo_array((values, matrix.coords), shape=matrix.shape)
+        indices, starts = np.ascontiguousarray(matrix.indices), np.ascontiguousarray(matrix.indptr)
+        view = getattr(sp, f"{matrix.format}_array")((values, indices, starts), shape=matrix.shape)
         if (np.diff(view.indptr) < 0).any():  # check_format skips this when indptr ends in 0
             raise ValueError("indptr must be a non-decreasing sequence")
         view.check_format(full_check=True)

@@ -44,6 +44,17 @@ def sorted_labels(labels: Iterable[Any]) -> list[Any]:
     return sorted(labels, key=lambda label: (label is None, isinstance(label, str), label))
 
 
+def refuse_retyped(unseen: Collection[Label], known: Iterable[Label], holder: str) -> None:
+    """Refuse "7" where training saw 7, or the reverse: it would pass as a stranger."""
+    spelt = {str(label): label for label in known if label is not None} if unseen else {}
+    for label in unseen:
+        if label is not None and str(label) in spelt:
+            raise ValueError(
+                f"{holder} has {label!r} where fit saw {spelt[str(label)]!r}. "
+                "Convert it to the type that it had in fit."
+            )
+
+
 def abridged(names: Iterable[Any]) -> str:
     """Quote the first few names for an error message."""
     names = list(names)

@@ -8,8 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from sktopic._corpus import Corpus
-from sktopic._labels import Label, abridged, sorted_labels
+from sktopic._labels import Label, abridged, is_number, refuse_retyped, sorted_labels
 from sktopic._metadata_table import Labels, MetadataTable, as_metadata, refuse_missing_numbers
+
+Kind = Literal["label", "indicator", "number", "date"]
 
 # In fewer rows than this, labels that never repeat may be real groups.
 ROWS_TO_TELL_AN_ID = 100
@@ -25,13 +27,14 @@ class Column:
     """
 
     name: str
-    kind: Literal["label", "indicator", "number", "date"]
+    kind: Kind
     features: list[int] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
     mean: float = 0.0
     scale: float = 1.0
     low: float = 0.0
     high: float = 0.0
+    share: float = 0.0  # an indicator's average, in case another block of rows shows it is a number
 
     @property
     def constant(self) -> bool:
@@ -70,6 +73,7 @@ class MetadataEncoding:
             for each in encodings
         ]
         columns = [_pooled(parts, sizes) for parts in zip(*aligned, strict=True)]
+        columns = [replace(column, features=[]) for column in columns]
         return cls(_numbered(columns), first.named, int(sizes.sum()))
 
     def extended(self, corpus: Corpus) -> "MetadataEncoding":
@@ -166,6 +170,8 @@ class MetadataEncoding:
                 labels[j] = table.labels.get(source) or _as_labels(
                     _dense_column(numbers, j), column
                 )
+                unseen = sorted_labels(set(labels[j].present()).difference(column.labels))
+                refuse_retyped(unseen, column.labels, f"The metadata column {column.name!r}")
             elif source in table.labels:
                 recast[j] = _as_numbers(table.labels[source], column)
             elif source in table.dates and column.kind != "date":
@@ -198,6 +204,7 @@ def _describe(table: MetadataTable) -> list[Column]:
     numbers = table.numbers.tocsc()
     lows = numbers.min(axis=0).toarray().ravel().tolist()
     highs = numbers.max(axis=0).toarray().ravel().tolist()
+    shares = (numbers.sum(axis=0) / len(table)).tolist()
     not_binary = set(np.unique(table.numbers.indices[~np.isin(table.numbers.data, (0, 1))]))
     columns = []
     for j, (name, low, high) in enumerate(zip(table.names, lows, highs, strict=True)):
@@ -207,10 +214,10 @@ def _describe(table: MetadataTable) -> list[Column]:
             size = max(abs(low), abs(high)) or 1.0  # squares of huge or tiny numbers leave float64
             values = _dense_column(numbers, j) / size
             mean, scale = float(values.mean() * size), float(values.std() * size) or 1.0
-            kind: Literal["date", "number"] = "date" if j in table.dates else "number"
+            kind: Kind = "date" if j in table.dates else "number"
             columns.append(Column(name, kind, mean=mean, scale=scale, low=low, high=high))
         else:
-            columns.append(Column(name, "indicator", low=low, high=high))
+            columns.append(Column(name, "indicator", low=low, high=high, share=shares[j]))
     return columns
 
 
@@ -224,18 +231,21 @@ def _pooled(parts: Sequence[Column], sizes: np.ndarray) -> Column:
         return replace(first, labels=sorted_labels({x for part in parts for x in part.labels}))
     low, high = min(part.low for part in parts), max(part.high for part in parts)
     if all(part.kind == "indicator" for part in parts):
-        return replace(first, low=low, high=high)
+        share = float(np.average([part.share for part in parts], weights=sizes))
+        return replace(first, low=low, high=high, share=share)
     means, spreads = np.array([_moments(part) for part in parts]).T
     mean = float(np.average(means, weights=sizes))
     scale = float(np.average(spreads**2 + (means - mean) ** 2, weights=sizes) ** 0.5) or 1.0
-    kind = "date" if first.kind == "date" else "number"
-    return replace(first, kind=kind, mean=mean, scale=scale, low=low, high=high)
+    kind: Kind = "date" if first.kind == "date" else "number"
+    return replace(first, kind=kind, mean=mean, scale=scale, low=low, high=high, share=0.0)
 
 
 def _moments(column: Column) -> tuple[float, float]:
     if column.constant:
         return column.low, 0.0
-    return (0.5, 0.5) if column.kind == "indicator" else (column.mean, column.scale)
+    if column.kind == "indicator":
+        return column.share, abs(column.share * (1 - column.share)) ** 0.5
+    return column.mean, column.scale
 
 
 def _numbered(columns: list[Column]) -> list[Column]:
@@ -258,7 +268,7 @@ def _dense_column(numbers: sp.csc_array, j: int) -> np.ndarray:
 
 def _as_labels(values: np.ndarray, column: Column) -> Labels:
     """Read numbers as labels: integers that lost their categorical dtype, or a column of NaN."""
-    if all(isinstance(label, str) for label in column.labels) and not np.isnan(values).all():
+    if not any(map(is_number, column.labels)) and not np.isnan(values).all():
         raise _changed_kind(column, "numbers")
     return Labels.of(values.tolist())
 

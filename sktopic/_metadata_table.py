@@ -105,7 +105,7 @@ def _read(metadata: Any, categorical: Collection[str]) -> MetadataTable:
         return _from_columns({name: column}, [name] if is_integer else categorical, named=False)
     array = np.asarray(metadata, dtype=None if isinstance(metadata, np.ndarray) else object)
     if array.ndim == 1:
-        labelled = ["x0"] if _holds_integers(array) else categorical
+        labelled = ["x0"] if _is_categorical(metadata) or _holds_integers(array) else categorical
         return _from_columns({"x0": array}, labelled, named=False)
     if array.ndim != 2 or array.dtype.kind in "biufc":
         return _from_matrix(array)
@@ -115,6 +115,11 @@ def _read(metadata: Any, categorical: Collection[str]) -> MetadataTable:
 
 def _default_names(width: int) -> list[str]:
     return [f"x{j}" for j in range(width)]
+
+
+def _is_categorical(column: Any) -> bool:
+    """Know pandas' Categorical and CategoricalIndex, which are no series."""
+    return hasattr(column, "categories")
 
 
 def _holds_integers(values: np.ndarray) -> bool:
@@ -136,13 +141,13 @@ def _from_columns(
     columns: Mapping[Any, Any], categorical: Collection[str], *, named: bool
 ) -> MetadataTable:
     names = list(map(str, columns))
-    lengths = {len(column) if is_collection(column) else None for column in columns.values()}
-    if len(lengths) > 1 or None in lengths:
+    lengths = {len(column) if is_collection(column) else -1 for column in columns.values()}
+    if len(lengths) > 1 or -1 in lengths:
         raise ValueError("Each column of metadata must hold one value for each document.")
     labels, dates = {}, set()
     rows, entries = [np.empty(0, np.intp)], [np.empty(0)]
     for j, (name, column) in enumerate(zip(names, columns.values(), strict=True)):
-        values = _read_column(column, name, name in categorical)
+        values: Any = _read_column(column, name, name in categorical or _is_categorical(column))
         if isinstance(values, Labels):
             labels[j], values = values, np.empty(0)
         elif values.dtype.kind == "M":
@@ -154,7 +159,7 @@ def _from_columns(
         entries.append(values[rows[-1]].astype(np.float64))
     numbers = sp.csc_array(
         (np.concatenate(entries), np.concatenate(rows), np.cumsum(list(map(len, rows)))),
-        shape=(max(lengths, default=0), len(names)),  # type: ignore[type-var]
+        shape=(max(lengths, default=0), len(names)),
     )
     return MetadataTable(names, numbers.tocsr(), labels, frozenset(dates), named)
 
@@ -190,6 +195,8 @@ def _read_objects(column: Sequence[Any]) -> Labels | np.ndarray:
         return np.array(values, dtype=np.float64)
     if all(isinstance(value, date | np.datetime64) for value in samples):
         return np.array(list(map(_without_zone, values)), dtype="datetime64[us]")
+    if all(hasattr(value, "start_time") for value in samples):  # pandas' Period
+        return _read_objects([getattr(value, "start_time", None) for value in values])
     if all(isinstance(value, timedelta | np.timedelta64) for value in samples):
         return np.array(values, dtype="timedelta64[us]")
     return Labels.of(values)

@@ -1,10 +1,12 @@
 """Stops a search that would hand side data to `fit` but not to `score`."""
 
 import traceback
+import warnings
+from typing import Any, NoReturn
 
 from sklearn import get_config
 
-_TWO_FIXES = """\
+_ROUTING_OFF = """\
 authors= or metadata= was given to a search or cross-validation while metadata routing is off. \
 scikit-learn would pass it to fit alone, and every score would be NaN. There are two fixes.
 1. Put the side data inside X:
@@ -13,18 +15,38 @@ scikit-learn would pass it to fit alone, and every score would be NaN. There are
     sklearn.set_config(enable_metadata_routing=True)
     search.fit(dtm, authors=authors, metadata=metadata)"""
 
+_SCORER_DROPS_THEM = """\
+scikit-learn's own scorers, such as scoring="accuracy", call predict without authors= or \
+metadata= even under metadata routing, so every score would be NaN. There are two fixes.
+1. Put the side data inside X:
+    search.fit(Corpus(dtm, authors=authors, metadata=metadata), y)
+2. Leave scoring unset, so that the search calls the pipeline's own score method."""
+
 
 def refuse_unrouted_keywords() -> None:
-    """Raise if the keywords that `fit` was given came through cross-validation without routing.
+    """Raise if `fit` got its keywords from a cross-validation that will withhold them later.
 
     Every fit of the search then fails, which makes scikit-learn stop and quote the error.
     """
-    if get_config()["enable_metadata_routing"]:
-        return
     for frame, _ in traceback.walk_stack(None):
         in_scikit_learn = frame.f_globals.get("__name__", "").startswith("sklearn.model_selection")
-        if in_scikit_learn and frame.f_code.co_name == "_fit_and_score":
-            # A user's wrapper that makes the keywords itself can make them for `score` too.
-            keywords = {name.rpartition("__")[2] for name in frame.f_locals["fit_params"]}
-            if keywords & {"authors", "metadata"}:
-                raise ValueError(_TWO_FIXES)
+        if not (in_scikit_learn and frame.f_code.co_name == "_fit_and_score"):
+            continue
+        # A user's wrapper that makes the keywords itself can make them for `score` too.
+        keywords = {name.rpartition("__")[2] for name in frame.f_locals["fit_params"]}
+        if not keywords & {"authors", "metadata"}:
+            continue
+        if not get_config()["enable_metadata_routing"]:
+            _stop(_ROUTING_OFF)
+        if _scores_predictions(frame.f_locals["scorer"]):
+            _stop(_SCORER_DROPS_THEM)
+
+
+def _stop(message: str) -> NoReturn:
+    warnings.warn(message, stacklevel=3)  # validation_curve swallows errors without a word
+    raise ValueError(message)
+
+
+def _scores_predictions(scorer: Any) -> bool:
+    several = getattr(scorer, "_scorers", {"score": scorer})
+    return any(type(each).__name__ == "_Scorer" for each in several.values())

@@ -13,6 +13,7 @@ from sklearn.utils import check_array, check_scalar, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sktopic._corpus import Corpus, as_corpus, as_vocabulary
+from sktopic._ranking import largest, relevance_scores
 
 # Raise this when fitted attributes change so that an older release would misread them.
 FORMAT_VERSION = 1
@@ -55,12 +56,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         check_scalar(relevance, "relevance", Real)
         if not 0 <= relevance <= 1:
             raise ValueError(f"relevance must be between 0 and 1, not {relevance}.")
-        scores = self.components_
-        if relevance < 1:
-            # A term that training never saw would have an infinite ratio in every topic.
-            scores = scores / np.where(self.term_counts_ > 0, self.term_counts_, np.inf) ** (
-                1 - relevance
-            )
+        scores = relevance_scores(self.components_, self.term_counts_, relevance)
         return self._best_words(scores, n, vocabulary)
 
     def _best_words(self, scores: np.ndarray, n: int, vocabulary: Any) -> list[list[str]]:
@@ -73,12 +69,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
                 "This model was fitted without a vocabulary. Call top_words(vocabulary="
                 "vectorizer.get_feature_names_out()), or fit on Corpus(dtm, vocabulary=...)."
             )
-        cut = max(n_terms - n, 0)
-        best = []
-        for row in scores:
-            leading = np.flatnonzero(row >= np.partition(row, cut)[cut])
-            best.append(words[leading[np.argsort(-row[leading], kind="stable")[:n]]].tolist())
-        return best
+        return [words[largest(row, n)].tolist() for row in scores]
 
     @property
     def _n_features_out(self) -> int:
@@ -169,7 +160,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
 
 def _keeping_row_index(transform: Callable[..., Any]) -> Callable[..., Any]:
-    """Give pandas output the index of the frame behind a `Corpus`, which scikit-learn cannot see."""
+    """Give pandas output the index of the frame behind a `Corpus`, unknown to scikit-learn."""
 
     @wraps(transform)
     def with_index(self: TopicModel, X: Any, *args: Any, **kwargs: Any) -> Any:

@@ -20,7 +20,7 @@ from sktopic._metadata_table import as_metadata
 from sktopic._words import lacks_spaces, word_pattern
 
 
-class CorpusVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class CorpusVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn the named columns of a data frame into a `Corpus`.
 
     As the first step of a pipeline, it lets a search start from a pandas or polars table of raw
@@ -243,26 +243,22 @@ class CorpusVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         if self.vectorizer is None:
             return CountVectorizer(token_pattern=word_pattern(single_letters=True))
         vectorizer = clone(self.vectorizer)
-        default_pattern = CountVectorizer().token_pattern
-        for name, value in vectorizer.get_params().items():
-            if name.endswith("token_pattern") and value == default_pattern:
-                vectorizer.set_params(**{name: word_pattern(single_letters=False)})
+        for part in (vectorizer, *vectorizer.get_params().values()):
+            if _token_pattern_in_use(part) == CountVectorizer().token_pattern:
+                part.set_params(token_pattern=word_pattern(single_letters=False))
         return vectorizer
 
     def _texts(self, frame: nw.DataFrame[Any], vectorizer: Any) -> list[Any]:
         texts = frame.get_column(self.text).to_list()
-        takes_strings = isinstance(getattr(vectorizer, "analyzer", None), str) and not getattr(
-            vectorizer, "preprocessor", None
-        )
         for row, text in enumerate(texts):
             if isinstance(text, str | bytes):
                 continue
             if not is_collection(text):
                 texts[row] = "" if is_missing(text) else str(text)
-            elif takes_strings and getattr(vectorizer, "lowercase", False):
+            elif _token_pattern_in_use(vectorizer) and not vectorizer.preprocessor:
                 raise ValueError(
                     f"The column {self.text!r} holds a {type(text).__name__} in row {row}, not a "
-                    "text. For lists of tokens, use CorpusVectorizer(CountVectorizer(analyzer=list))."
+                    "text. For lists of tokens, give CountVectorizer(analyzer=list) as vectorizer."
                 )
         return texts
 
@@ -322,15 +318,20 @@ def _names_out(transformer: Any) -> Any:
         return None
 
 
+def _token_pattern_in_use(vectorizer: Any) -> str | None:
+    if getattr(vectorizer, "analyzer", None) == "word" and not getattr(
+        vectorizer, "tokenizer", None
+    ):
+        return getattr(vectorizer, "token_pattern", None)
+    return None
+
+
 def _warn_of_unspaced_texts(texts: list[Any], vectorizer: Any) -> None:
-    splits_at_spaces = (
-        getattr(vectorizer, "analyzer", None) == "word"
-        and getattr(vectorizer, "tokenizer", None) is None
-        and getattr(vectorizer, "preprocessor", None) is None
-        and vectorizer.token_pattern in [word_pattern(single_letters=x) for x in (True, False)]
-    )
+    our_patterns = word_pattern(single_letters=True), word_pattern(single_letters=False)
+    if _token_pattern_in_use(vectorizer) not in our_patterns or vectorizer.preprocessor:
+        return
     sample = texts[:: len(texts) // 100 + 1]
-    if splits_at_spaces and lacks_spaces(" ".join(str(text)[:1000] for text in sample)):
+    if lacks_spaces(" ".join(str(text)[:1000] for text in sample)):
         warnings.warn(
             "These texts have few spaces between words, as in Chinese, Japanese or Thai, so whole "
             "phrases will count as words. Give a segmenter for the language: CorpusVectorizer("

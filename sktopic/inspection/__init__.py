@@ -12,10 +12,25 @@ from sktopic.inspection._lookups import (
     top_words,
     word_topics,
 )
+from sktopic.inspection._plots._authors import AuthorTopicDisplay
+from sktopic.inspection._plots._convergence import ConvergenceDisplay
+from sktopic.inspection._plots._effects import EffectsDisplay
+from sktopic.inspection._plots._map import TopicMapDisplay
+from sktopic.inspection._plots._spectrum import SpectrumDisplay
+from sktopic.inspection._plots._top_words import TopWordsDisplay
+from sktopic.inspection._report._page import Report, save_report
 
 __all__ = [
+    "AuthorTopicDisplay",
+    "ConvergenceDisplay",
+    "EffectsDisplay",
+    "Report",
+    "SpectrumDisplay",
+    "TopWordsDisplay",
+    "TopicMapDisplay",
     "UnidentifiedEffectWarning",
     "effect_columns",
+    "save_report",
     "similar_authors",
     "top_authors",
     "top_documents",

@@ -1,0 +1,1 @@
+"""Plots of a fitted model, as scikit-learn Display classes."""

@@ -1,0 +1,81 @@
+"""The report's authors and effects."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sktopic._fitted import final_model
+from sktopic._ranking import largest
+from sktopic.inspection._captions import value_name
+from sktopic.inspection._effects import UnidentifiedEffectWarning, effect_columns, topic_effects
+from sktopic.inspection._lookups import top_authors
+from sktopic.inspection._report._words import significant
+from sktopic.inspection._tables import Table
+
+_N_AUTHORS = 10
+_MAX_COLUMNS = 8
+_MAX_LABELS = 20
+
+
+def leading_authors(model: Any) -> dict[str, Any]:
+    """For each topic the (name, share) of its top authors, and the fewest tokens that they need."""
+    if not len(getattr(model, "authors_", ())):
+        return {"authors": None}
+    # Authors of a few words reach extreme shares by chance, so rank the most prolific only.
+    counts = np.sort(model.author_counts_)[::-1]
+    n_ranked = max(50, len(counts) // 10)
+    enough = int(counts[n_ranked]) if len(counts) > n_ranked else 0
+    table = top_authors(model, n=_N_AUTHORS, min_tokens=enough)
+    authors: list[list[list[Any]]] = [[] for _ in model.components_]
+    for topic, name, share in zip(table["topic"], table["author"], table["share"], strict=True):
+        authors[topic].append([str(name), significant(share)])
+    return {"authors": authors, "authorTokens": enough}
+
+
+def effects_by_column(
+    model: Any, X: Any, columns: Sequence[str] | None, *, metadata: Any
+) -> dict[str, Any]:
+    """DMR's expected shares for each column, and notes on what was left out."""
+    notes, effects = [], []
+    if chosen := columns is not None:
+        columns = [columns] if isinstance(columns, str) else columns
+    else:
+        available = effect_columns(model)
+        columns = available[:_MAX_COLUMNS]
+        if len(available) > len(columns):
+            notes.append(f"These are the first {len(columns)} of {len(available):,} columns.")
+    for column in columns:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", UnidentifiedEffectWarning)  # the page flags them
+                table = topic_effects(model, X, column, metadata=metadata)
+        except ValueError as error:
+            if chosen:
+                raise
+            notes.append(f"{column}: {error}")
+        else:
+            effects.append(_effect(str(column), table, len(final_model(model).components_)))
+    return {"effects": effects, "effectNotes": notes}
+
+
+def _effect(column: str, table: Table, n_topics: int) -> dict[str, Any]:
+    """For each topic, rows of (position of the value, share, low, high, identified)."""
+    cells = {name: cells.reshape(n_topics, -1) for name, cells in table.items()}
+    values = cells["value"][0]
+    is_curve = values.dtype != object
+    topics = []
+    for k in range(n_topics):
+        shown = range(len(values)) if is_curve else largest(cells["share"][k], _MAX_LABELS)
+        parts = [cells[name][k] for name in ("share", "share_low", "share_high", "identified")]
+        topics.append([[int(i), *(significant(float(part[i])) for part in parts)] for i in shown])
+    is_date = values.dtype.kind == "M"
+    if is_date:
+        values = values.astype("datetime64[ms]").astype(float)
+    return {
+        "column": column,
+        "kind": "date" if is_date else "number" if is_curve else "label",
+        "values": values.tolist() if is_curve else list(map(value_name, values)),
+        "topics": topics,
+    }

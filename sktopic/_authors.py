@@ -107,7 +107,7 @@ def _as_indicator(matrix: Any) -> sp.csr_array:
     # Whole numbers above 1 arise where a byline repeats a name.
     if not np.all((indicator.data >= 1) & (indicator.data % 1 == 0)):
         raise ValueError("An authors indicator matrix must hold 0 and 1: authors have no weights.")
-    return indicator
+    return indicator.copy()
 
 
 def _as_bylines(rows: Iterable[Any]) -> np.ndarray:

@@ -37,7 +37,7 @@ def canonical_csr(matrix: Any, *, name: str) -> sp.csr_array:
         )
     dtype = _working_dtype(matrix.dtype, name)
     if not sp.issparse(matrix):
-        return _with_dtype(sp.csr_array(_storable(matrix)), dtype)
+        return _with_dtype(dense_to_csr(_storable(matrix)), dtype)
 
     matrix = _checked_view(matrix, name)
     if not matrix.has_canonical_format and matrix.dtype != bool:
@@ -50,6 +50,15 @@ def canonical_csr(matrix: Any, *, name: str) -> sp.csr_array:
         csr.sum_duplicates()
         csr.eliminate_zeros()
     return _with_dtype(csr, dtype)
+
+
+def dense_to_csr(dense: np.ndarray) -> sp.csr_array:
+    """Do what ``csr_array(dense)`` does without its coordinates, which are slow on full rows."""
+    index = np.int32 if max(dense.size, *dense.shape) < 2**31 else np.int64
+    stored = dense != 0
+    starts = np.concatenate([[0], stored.sum(axis=1).cumsum()]).astype(index)
+    columns = np.broadcast_to(np.arange(dense.shape[1], dtype=index), dense.shape)[stored]
+    return sp.csr_array((dense[stored], columns, starts), shape=dense.shape)
 
 
 def _as_numbers(X: Any) -> Any:

@@ -1,6 +1,6 @@
 """The features that DMR regresses on, learnt from the training rows of metadata."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sktopic._corpus import Corpus
+from sktopic._counts import dense_to_csr
 from sktopic._labels import Label, abridged, is_number, refuse_retyped, sorted_labels
 from sktopic._metadata_table import Labels, MetadataTable, as_metadata, refuse_missing_numbers
 
@@ -113,29 +114,23 @@ class MetadataEncoding:
             return self.encode(metadata)
         categorical = [column.name for column in self.columns if column.kind == "label"]
         table = self._aligned(as_metadata(metadata, categorical=categorical))
-        every_row = np.arange(len(table))
-        numbers = table.numbers.tocsc()
-
-        given = [
-            c.features[0] if c.kind == "indicator" and not c.constant else -1 for c in self.columns
-        ]
-        parts = [(numbers.indices, np.repeat(given, np.diff(numbers.indptr)), numbers.data)]
-        for j, column in enumerate(self.columns):
-            if column.constant or column.kind == "indicator":
-                continue
-            if column.kind == "label":
-                levels, codes = table.labels[j]
-                feature_of = dict(zip(column.labels, column.features, strict=True))
-                features = np.array([feature_of.get(level, -1) for level in levels], dtype=int)
-                parts.append((every_row, features[codes], np.ones(len(table))))
-            else:
-                standardised = (_dense_column(numbers, j) - column.mean) / column.scale
-                parts.append((every_row, np.full(len(table), column.features[0]), standardised))
-
-        rows, features, values = map(np.concatenate, zip(*parts, strict=True))
-        kept = (features >= 0) & (values != 0)
         shape = len(table), sum(len(column.features) for column in self.columns)
-        return sp.csr_array((values[kept], (rows[kept], features[kept])), shape=shape)
+        varying = {j: column for j, column in enumerate(self.columns) if not column.constant}
+
+        given = {j: column for j, column in varying.items() if column.kind == "indicator"}
+        encoded = _placed(table.numbers[:, list(given)], given.values(), shape)
+
+        scaled = {j: column for j, column in varying.items() if column.kind in ("number", "date")}
+        values = table.numbers[:, list(scaled)].toarray()
+        values -= [column.mean for column in scaled.values()]
+        values /= [column.scale for column in scaled.values()]
+        encoded += _placed(dense_to_csr(values), scaled.values(), shape)
+
+        labelled = [_one_hot(table.labels[j], varying[j]) for j in table.labels if j in varying]
+        if labelled:
+            cells = tuple(np.concatenate(labelled, axis=1))
+            encoded += sp.csr_array((np.ones(len(cells[0])), cells), shape=shape)
+        return encoded
 
     @property
     def _column_names(self) -> list[str]:
@@ -163,34 +158,31 @@ class MetadataEncoding:
     def _aligned(self, table: MetadataTable) -> MetadataTable:
         """Put the columns in our order, and read each as the kind it was in training."""
         order = self._find(table.names, table.named)
-        numbers = table.numbers.tocsc()[:, order]
-        labels, dates, recast = {}, set(), {}
+        numbers = table.numbers
+        if order != sorted(order):
+            numbers = numbers[:, order].sorted_indices()
+        labels, replaced = {}, {}
         for j, (column, source) in enumerate(zip(self.columns, order, strict=True)):
             if column.kind == "label":
-                labels[j] = table.labels.get(source) or _as_labels(
-                    _dense_column(numbers, j), column
-                )
+                if source in table.labels:
+                    labels[j] = table.labels[source]
+                else:
+                    labels[j] = _as_labels(numbers[:, [j]].toarray().ravel(), column)
+                    replaced[j] = np.zeros(len(table))
                 unseen = sorted_labels(set(labels[j].present()).difference(column.labels))
                 refuse_retyped(unseen, column.labels, f"The metadata column {column.name!r}")
             elif source in table.labels:
-                recast[j] = _as_numbers(table.labels[source], column)
+                replaced[j] = _as_numbers(table.labels[source], column)
             elif source in table.dates and column.kind != "date":
                 raise _changed_kind(column, "dates")
             elif source not in table.dates and column.kind == "date" and table.named:
                 raise _changed_kind(column, "numbers")
-            if column.kind == "date":
-                dates.add(j)
-
-        entries = numbers.tocoo()
-        kept = ~np.isin(entries.col, list(labels))
-        parts = [(entries.row[kept], entries.col[kept], entries.data[kept])]
-        parts += [(np.arange(len(x)), np.full(len(x), j), x) for j, x in recast.items()]
-        rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
-        numbers = sp.csr_array((values, (rows, columns)), shape=numbers.shape)
-        refuse_missing_numbers(numbers, self._column_names)
-        return replace(
-            table, names=self._column_names, numbers=numbers, labels=labels, dates=frozenset(dates)
-        )
+        if replaced:
+            numbers = _with_columns(numbers, replaced)
+        names = self._column_names
+        refuse_missing_numbers(numbers, names)
+        dates = frozenset(j for j, column in enumerate(self.columns) if column.kind == "date")
+        return replace(table, names=names, numbers=numbers, labels=labels, dates=dates)
 
 
 def _table_of(corpus: Corpus) -> MetadataTable:
@@ -212,7 +204,7 @@ def _describe(table: MetadataTable) -> list[Column]:
             columns.append(Column(name, "label", labels=table.labels[j].present()))
         elif j in table.dates or (j in not_binary and not table.as_given):
             size = max(abs(low), abs(high)) or 1.0  # squares of huge or tiny numbers leave float64
-            values = _dense_column(numbers, j) / size
+            values = numbers[:, j : j + 1].toarray() / size
             mean, scale = float(values.mean() * size), float(values.std() * size) or 1.0
             kind: Kind = "date" if j in table.dates else "number"
             columns.append(Column(name, kind, mean=mean, scale=scale, low=low, high=high))
@@ -259,11 +251,25 @@ def _numbered(columns: list[Column]) -> list[Column]:
     return numbered
 
 
-def _dense_column(numbers: sp.csc_array, j: int) -> np.ndarray:
-    stored = slice(*numbers.indptr[j : j + 2])
-    column = np.zeros(numbers.shape[0])
-    column[numbers.indices[stored]] = numbers.data[stored]
-    return column
+def _placed(block: sp.csr_array, columns: Iterable[Column], shape: tuple[int, int]) -> sp.csr_array:
+    """Spread a block over the features of its columns, which are in rising order."""
+    features = np.array([column.features[0] for column in columns], dtype=block.indices.dtype)
+    return sp.csr_array((block.data, features[block.indices], block.indptr), shape=shape)
+
+
+def _one_hot(labels: Labels, column: Column) -> np.ndarray:
+    """Return the rows that have a known label, above their features."""
+    feature_of = dict(zip(column.labels, column.features, strict=True))
+    features = np.array([feature_of.get(x, -1) for x in labels.levels], dtype=int)[labels.codes]
+    rows = np.flatnonzero(features >= 0)
+    return np.array([rows, features[rows]])
+
+
+def _with_columns(numbers: sp.csr_array, columns: dict[int, np.ndarray]) -> sp.csr_array:
+    order = np.arange(numbers.shape[1])
+    order[list(columns)] = len(order) + np.arange(len(columns))
+    appended = dense_to_csr(np.column_stack(list(columns.values())))
+    return sp.hstack([numbers, appended], format="csr")[:, order].sorted_indices()
 
 
 def _as_labels(values: np.ndarray, column: Column) -> Labels:

@@ -19,10 +19,11 @@ _UNSPACED_RUN = r"[\u3040-\u30ff\u3400-\u9fff]{8,}|[\u0e00-\u0eff\u1000-\u109f\u
 
 def word_pattern(*, single_letters: bool) -> str:
     """Match words with their marks; without `single_letters`, skip the likes of "a" and "7"."""
-    inside = rf"[\w{_combining_marks()}]"
-    joined = rf"(?:[\u200c\u200d]{inside}+)*"  # Persian and Indic words hold zero-width joiners
-    start = r"\w" if single_letters else rf"\w(?:{inside}|(?<=[{_SYLLABIC}]))"
-    return rf"{start}{inside}*{joined}"
+    # Persian and Indic words hold zero-width joiners. The look-ahead spares Latin text a search
+    # through the marks at the end of each word, which would double the time.
+    marked = rf"(?=[^\x00-\u02ff])[\u200c\u200d]?[\w{_combining_marks()}]+"
+    start = r"\w+" if single_letters else rf"\w(?:\w+|{marked}|(?<=[{_SYLLABIC}]))"
+    return rf"{start}(?:{marked})*"
 
 
 def lacks_spaces(text: str) -> bool:

@@ -19,6 +19,7 @@ from sktopic.inspection._plots._map import TopicMapDisplay
 from sktopic.inspection._plots._spectrum import SpectrumDisplay
 from sktopic.inspection._plots._top_words import TopWordsDisplay
 from sktopic.inspection._report._page import Report, save_report
+from sktopic.inspection._similarity import similar_documents, similar_terms
 
 __all__ = [
     "AuthorTopicDisplay",
@@ -32,6 +33,8 @@ __all__ = [
     "effect_columns",
     "save_report",
     "similar_authors",
+    "similar_documents",
+    "similar_terms",
     "top_authors",
     "top_documents",
     "top_words",

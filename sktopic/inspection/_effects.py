@@ -231,7 +231,7 @@ class _Regression:
         if n_topics * n_features**2 > _MAX_COVARIANCE_ENTRIES:
             raise ValueError(
                 f"Intervals for {n_topics} topics and {n_features - 1} features would take "
-                f"{16e-9 * n_topics * n_features**2:.1f} GB. Merge rare labels, or fit fewer topics."
+                f"{16e-9 * n_topics * n_features**2:.1f} GB. Merge rare labels."
             )
         self.documents = np.flatnonzero(tokens)
         rng = np.random.default_rng(0)

@@ -13,6 +13,8 @@ from sklearn.utils import check_scalar
 
 from sktopic._fitted import final_model, model_corpus
 from sktopic._labels import abridged, as_label, is_collection
+from sktopic._sampling.dirichlet import ALPHA_MODE
+from sktopic._sampling.regression import clipped_exp, distinct_rows
 from sktopic.inspection._covariates import ColumnKey, column_names, covariates_of
 from sktopic.inspection._information import CoefficientCovariance
 from sktopic.inspection._tables import Table, Topics, chosen_topics
@@ -127,7 +129,8 @@ def topic_effects(
     observed = covariates.observed(key)
     grid = _values(values, observed, key)
     base = grid[0] if reference is None else _values([reference], observed, key)[0]
-    groups, within = None, [{}]
+    groups = None
+    within: list[dict[ColumnKey, Any]] = [{}]
     if by is not None:
         by_key = _column_key(by, names)
         if set(np.atleast_1d(by_key)) & set(np.atleast_1d(key)):
@@ -236,14 +239,13 @@ class _Regression:
         self.documents = np.flatnonzero(tokens)
         rng = np.random.default_rng(0)
         self.sample = rng.permutation(len(self.documents))[:_DOCUMENTS_FOR_ERRORS]
-        self.fingerprint = rng.normal(size=n_features)
         design = self.design(features)
 
         precision = np.full(self.coef.shape, 1 / model.sigma**2)
         # The curvature of a learnt alpha's hyperprior, in log alpha. A given alpha cannot move.
-        precision[:, 0] = model.alpha_ / 0.1 if isinstance(model.alpha, str) else 1e12
+        precision[:, 0] = model.alpha_ / ALPHA_MODE if isinstance(model.alpha, str) else 1e12
         lengths = np.rint(tokens[self.documents] * model.weight_scale_).clip(1).astype(np.int64)
-        priors = np.exp(design @ self.coef.T)
+        priors = clipped_exp(design @ self.coef.T)
         self.covariance = CoefficientCovariance(design, priors, lengths, precision)
 
         # Combinations of features that are zero in every document, free of the features' units.
@@ -257,12 +259,6 @@ class _Regression:
         """Add the intercept, and drop empty documents, which told the model nothing."""
         ones = sp.csr_array(np.ones((len(self.documents), 1)))
         return sp.hstack([ones, features[self.documents]], format="csr")
-
-    def distinct(self, design: sp.csr_array) -> tuple[sp.csr_array, np.ndarray]:
-        """The distinct rows, and the fraction of all rows that each stands for."""
-        keys = design @ (self.fingerprint / self.sizes)
-        _, rows, counts = np.unique(keys, return_index=True, return_counts=True)
-        return design[rows], counts / counts.sum()
 
     def confounded(self, rows: sp.csr_array) -> np.ndarray:
         """Mark the features in which `rows` leave the span of the training rows."""
@@ -279,11 +275,11 @@ class _Scenario:
     def __init__(self, regression: _Regression, features: sp.csr_array) -> None:
         self.regression = regression
         topics, design = regression.topics, regression.design(features)
-        rows, weights = regression.distinct(design)
+        rows, weights = _weighted_rows(design)
         self.share = (weights @ softmax(rows @ regression.coef.T, axis=1))[topics]
         self.confounded = regression.confounded(rows)
 
-        rows, weights = regression.distinct(design[regression.sample])
+        rows, weights = _weighted_rows(design[regression.sample])
         self.features = np.unique(rows.indices)
         rows = rows[:, self.features]
         draws = regression.draws[:, :, self.features]
@@ -305,6 +301,12 @@ class _Scenario:
         gradient = np.zeros((*self.gradient.shape[:2], len(features)))
         gradient[:, :, np.searchsorted(features, self.features)] = self.gradient
         return gradient
+
+
+def _weighted_rows(design: sp.csr_array) -> tuple[sp.csr_array, np.ndarray]:
+    """The distinct rows, and the fraction of all rows that each stands for."""
+    rows, numbers = distinct_rows(design)
+    return rows, np.bincount(numbers) / len(numbers)
 
 
 def _compare(scenario: _Scenario, baseline: _Scenario, level: float) -> Table:

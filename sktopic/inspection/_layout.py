@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from sklearn.decomposition import KernelPCA
 from sklearn.manifold import TSNE
+from sklearn.preprocessing import normalize
 
 from sktopic._fitted import term_distributions
 from sktopic.inspection._captions import topic_sizes
@@ -28,7 +29,11 @@ def map_layout(model: Any) -> tuple[np.ndarray, np.ndarray]:
     if len(sizes) <= 2:
         return np.column_stack([2 * np.cumsum(room) - room, np.zeros(len(sizes))]), radii
     centres = _embed(term_distributions(model))
-    return _separate(0.8 * centres / np.ptp(centres, axis=0), room), radii
+    centres *= 0.8 / np.ptp(centres, axis=0)
+    # Circles that reached their full size at once would scatter tight groups.
+    for growth in np.linspace(0.1, 1, 10):
+        centres = _separate(centres, growth * room)
+    return centres, radii
 
 
 def map_bounds(centres: np.ndarray, radii: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,13 +53,16 @@ def _embed(distributions: np.ndarray) -> np.ndarray:
     Topics are all nearly equally far apart, so classical scaling piles most of them in one spot.
     """
     n_topics = len(distributions)
-    roots = np.sqrt(distributions)
+    # The prior's floor under every word would make all small topics look alike.
+    excess = distributions - distributions.min(axis=1, keepdims=True)
+    roots = normalize(np.sqrt(excess, out=excess), copy=False)
     overlap = (roots @ roots.T).astype(float)
     start = KernelPCA(2, kernel="precomputed", eigen_solver="dense").fit_transform(overlap)
     # Identical topics need distinct starting points.
     start += np.random.default_rng(0).normal(scale=1e-3, size=start.shape)
     tsne = TSNE(
-        perplexity=min(30, (n_topics - 1) / 2),
+        perplexity=min(10, (n_topics - 1) / 2),
+        learning_rate=10,
         metric="precomputed",
         init=1e-4 * start / start.std(),
         method="exact" if n_topics <= _MAX_EXACT_TOPICS else "barnes_hut",

@@ -130,7 +130,7 @@ class AuthorTopicDisplay:
         colorbar = self.figure_.colorbar(
             self.im_, ax=ax, shrink=min(1, 14 / n_topics), aspect=16, pad=0.02, anchor=(0, 1)
         )
-        colorbar.set_label("Share of the author's words", fontsize="small")
+        colorbar.set_label("Author's share", fontsize="small")
         colorbar.ax.tick_params(labelsize="small")
         colorbar.outline.set_visible(False)
         percent_ticks(colorbar.ax.yaxis, 5)

@@ -39,6 +39,7 @@ def panel_axes(
     n_rows = math.ceil(n_panels / n_cols)
     size = (n_cols * panel_size[0] + margins[0], n_rows * panel_size[1] + margins[1])
     figure = require("matplotlib.pyplot", extra="plot").figure(figsize=size, layout="constrained")
+    figure.get_layout_engine().set(w_pad=0.08, h_pad=0.06)
     grid = figure.add_gridspec(n_rows, n_cols)
     return np.array([figure.add_subplot(grid[panel]) for panel in range(n_panels)], dtype=object)
 

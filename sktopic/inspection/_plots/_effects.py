@@ -235,7 +235,7 @@ def _draw_points(ax: Any, series: np.ndarray, kind: str) -> None:
     )
     ax.set(ylim=(n_rows - 0.4, -0.6), yticks=[])
     if kind == "share":
-        ax.set_xlim(left=0)
+        ax.set_xlim(0, 1.06 * series[:, 2].max())
     else:
         ax.axvline(0, color="0.4", lw=0.8, zorder=1)
     percent_ticks(ax.xaxis, 5, "%" if kind == "share" else "")
@@ -253,7 +253,7 @@ def _draw_curves(ax: Any, values: np.ndarray, series: np.ndarray, kind: str) -> 
         # The reference always agrees with itself, so one flag stands for the whole curve.
         ax.plot(values, estimate, color=f"C{group}", lw=1.4, ls="-" if identified.all() else "--")
     if kind == "share":
-        ax.set_ylim(bottom=0)
+        ax.set_ylim(0, 1.08 * series[:, 2].max())
     else:
         ax.axhline(0, color="0.4", lw=0.8, zorder=1)
     if values.dtype.kind == "M":
@@ -264,7 +264,7 @@ def _draw_curves(ax: Any, values: np.ndarray, series: np.ndarray, kind: str) -> 
         ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
         ax.ticklabel_format(axis="x", useOffset=False)
     ax.margins(x=0)
-    percent_ticks(ax.yaxis, 4, "%" if kind == "share" else "")
+    percent_ticks(ax.yaxis, 5, "%" if kind == "share" else "")
     ax.tick_params(labelsize="small", length=2)
     hide_spines(ax)
 

@@ -36,8 +36,7 @@ def _covered(family: str, code_points: set[int]) -> set[int]:
 
 @cache
 def _installed_families() -> list[str]:
-    """Names of the machine's upright fonts, plain sans-serif ones first."""
-    from matplotlib import get_data_path
+    """Names of the machine's regular fonts, plain sans-serif ones first."""
     from matplotlib.font_manager import findSystemFonts, fontManager
 
     # matplotlib lists fonts once and for all, so it misses one installed to mend a plot.
@@ -47,9 +46,9 @@ def _installed_families() -> list[str]:
     names = {
         font.name
         for font in fontManager.ttflist
-        # matplotlib's own fonts include one that has a placeholder for every character.
-        if font.name == "DejaVu Sans" or not font.fname.startswith(get_data_path())
-        if font.style == "normal" and "lastresort" not in font.name.replace(" ", "").lower()
+        if (font.style, font.weight) == ("normal", 400)
+        # That font has a placeholder for every character.
+        if "lastresort" not in font.name.replace(" ", "").lower()
     }
     return sorted(names, key=lambda name: ("Sans" not in name, "Mono" in name, name))
 

@@ -49,7 +49,7 @@ def save_report(
     path: str | os.PathLike[str],
     *,
     texts: Any = None,
-    title: str | None = None,
+    title: str = "Topics",
     topic_names: TopicNames = None,
     effects: Sequence[str] | None = None,
     vocabulary: ArrayLike | None = None,
@@ -74,7 +74,7 @@ def save_report(
         A text for each row of `X`, or the name of the column of `X` that holds them. The page then
         quotes short excerpts of the typical documents. Without it the page holds no document's
         text, only row numbers.
-    title : str, default=None
+    title : str, default="Topics"
         The page's heading.
     topic_names : dict or list of str, default=None
         Your names for some or all of the topics.
@@ -108,7 +108,6 @@ def save_report(
     n_documents = X.shape[0] if hasattr(X, "shape") else len(X)
     texts = as_texts(texts, X, n_documents)
     names = given_names(model, topic_names)
-    captions = topic_captions(model, topic_names, words, n_words=6)
     sizes = topic_sizes(model)
     data = {
         "signed": not is_probabilistic(model),
@@ -132,11 +131,12 @@ def save_report(
         "separators": (",", ":"),
     }
     page = environment.get_template("report.html").render(
-        title=f"{type(final).__name__} topics" if title is None else title,
+        title=title,
         model_name=type(final).__name__,
         n_documents=n_documents,
         n_terms=len(words),
-        captions=captions,
+        captions=topic_captions(model, topic_names, words, n_words=6),
+        short_captions=topic_captions(model, topic_names, words, n_words=1),
         circles=(500 * np.column_stack([centres - corner, radii])).round(1).tolist(),
         map_size=(500 * (far_corner - corner)).round(1).tolist(),
         data=data,

@@ -5,6 +5,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
+from sklearn import config_context
 from sklearn.utils import assert_all_finite, check_array
 
 _ROWS_TO_PEEK = 10
@@ -20,7 +21,8 @@ def as_counts(X: Any) -> sp.csr_array:
     if not sp.issparse(X):
         X = _as_numbers(X)
     counts = canonical_csr(X, name="X")
-    assert_all_finite(counts.data, input_name="X")
+    with config_context(assume_finite=False):  # compiled code relies on this check
+        assert_all_finite(counts.data, input_name="X")
     return counts
 
 

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_array_equal
+from sklearn import config_context
 from sklearn.model_selection import train_test_split
 
 from sktopic import Corpus
@@ -114,7 +115,7 @@ def test_raw_text_is_pointed_to_the_vectorizer(X):
     [(np.nan, "NaN"), (np.inf, "infinity"), (-np.inf, "infinity"), (1j, "Complex")],
 )
 def test_values_that_are_not_real_numbers_are_refused(container, value, message):
-    with pytest.raises(ValueError, match=message):
+    with config_context(assume_finite=True), pytest.raises(ValueError, match=message):
         Corpus(container(np.array([[1, value]])))
 
 

@@ -16,7 +16,7 @@ from sktopic.inspection._tables import Topics, chosen_topics
 
 
 class AuthorTopicDisplay:
-    """A heat map of the share that each author gives to each topic.
+    """A heat map of the share that each author gives to each topic, on a square-root scale.
 
     Make one with :meth:`from_estimator`.
 
@@ -110,7 +110,11 @@ class AuthorTopicDisplay:
         size = (3.4 + 0.18 * max(n_authors, 8), 1.5 + 0.17 * max(n_topics, 6))
         self.ax_ = ax = single_axes(ax, size)
         self.figure_ = ax.figure
-        style = {"cmap": "Blues", "vmin": 0, "aspect": "auto", "interpolation": "nearest"}
+        from matplotlib.colors import PowerNorm
+
+        # On a linear scale, one large share would leave all the small topics blank.
+        norm = PowerNorm(0.5, image_kw.pop("vmin", 0), image_kw.pop("vmax", None))
+        style = {"cmap": "Blues", "norm": norm, "aspect": "auto", "interpolation": "nearest"}
         self.im_ = ax.imshow(self.shares.T, **(style | image_kw))
         names = [shorten(author, 28) for author in self.authors]
         text = as_typed(names + self.topic_labels) | {"fontsize": "small"}

@@ -90,16 +90,18 @@ class TopicMapDisplay:
         inches_per_unit = min(2.2 + 0.85 * np.sqrt(n_topics), 30)
         self.ax_ = ax = single_axes(ax, tuple(inches_per_unit * (high - low)))
         self.figure_ = ax.figure
+        from matplotlib.colors import to_rgba
         from matplotlib.patches import Circle
 
         text = as_typed(self.captions)
+        fill, edge = to_rgba("C0", 0.2), to_rgba("C0", 0.45)
+        size = "small" if n_topics <= 30 else "x-small"
         self.circles_ = []
         for topic, caption in enumerate(self.captions):
             x, y = self.centres[topic]
-            circle = Circle((x, y), self.radii[topic], fc=("C0", 0.2), ec=("C0", 0.45), lw=0.6)
+            circle = Circle((x, y), self.radii[topic], fc=fill, ec=edge, lw=0.6)
             self.circles_.append(ax.add_patch(circle))
             lines = [str(topic), *(shorten(line, 24) for line in caption.splitlines())]
-            size = "small" if n_topics <= 30 else "x-small"
             ax.text(x, y, "\n".join(lines), ha="center", va="center", fontsize=size, **text)
         ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
         ax.set_axis_off()

@@ -1,8 +1,11 @@
 """Fast topic models for scikit-learn."""
 
+from sktopic._author_topic import AuthorTopic
 from sktopic._corpus import Corpus
+from sktopic._dmr import DMR
+from sktopic._lda import LDA
 from sktopic._lsa import LSA
 from sktopic._vectorizer import CorpusVectorizer
 
-__all__ = ["LSA", "Corpus", "CorpusVectorizer"]
+__all__ = ["DMR", "LDA", "AuthorTopic", "LSA", "Corpus", "CorpusVectorizer"]
 __version__ = "0.1.0"

@@ -1,0 +1,137 @@
+"""What AuthorTopic adds to a sweep: each token also has one of its document's authors.
+
+The joint draw is made in two exact steps: a topic from the byline's mixture, then an author given
+that topic. An author who writes in several groups of documents has a copy of their row in each,
+and the copies are reconciled after every sweep.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .compiling import kernel, step
+from .lanes import WIDTH, load, multiply_add, prefetch, splat, store
+from .layout import Tokens
+
+
+class Authorship(NamedTuple):
+    """Document d is written by table rows rows[starts[d] : starts[d + 1]]."""
+
+    starts: np.ndarray
+    rows: np.ndarray
+    places: np.ndarray  # of each token's author in the byline
+    totals: np.ndarray  # weight of each row
+    inverses: np.ndarray  # 1 / (total + sum of the prior)
+    copied: np.ndarray  # the authors, in order, of the rows that follow the originals
+
+    @classmethod
+    def of(cls, bylines: csr_array, document_groups: np.ndarray, n_tokens: int) -> "Authorship":
+        n_authors, n_groups = bylines.shape[1], document_groups.max() + 1
+        groups = np.repeat(document_groups, np.diff(bylines.indptr))
+        keys = bylines.indices.astype(np.int64) * n_groups + groups
+        pairs, pair_of_entry = np.unique(keys, return_inverse=True)
+        authors = pairs // n_groups
+        shared = np.bincount(authors)[authors] > 1
+        rows = np.where(shared, n_authors + np.cumsum(shared) - 1, authors)
+        n_rows = n_authors + shared.sum()
+        return cls(
+            bylines.indptr.astype(np.uint64),
+            rows[pair_of_entry].astype(np.uint32),
+            np.zeros(n_tokens, np.uint16),
+            np.zeros(n_rows, np.int64),
+            np.zeros(n_rows, np.float32),
+            authors[shared],
+        )
+
+
+@step
+def move_author(authors: Authorship, i: int, document: int, weight: int, prior_sum: float) -> int:
+    """Add `weight` to the total of token i's author, and return that author's row."""
+    row = authors.rows[authors.starts[document] + authors.places[i]]
+    authors.totals[row] += weight
+    authors.inverses[row] = np.float32(1) / (np.float32(authors.totals[row]) + prior_sum)
+    return row
+
+
+@step
+def mix_bylines(
+    authors: Authorship,
+    tokens: Tokens,
+    first: np.uint64,
+    size: np.uint64,
+    counts: np.ndarray,
+    mixed: np.ndarray,
+    norms: np.ndarray,
+) -> None:
+    """mixed[j] + prior = the sum over token j's authors of (counts + prior) * inverse / norm."""
+    width = np.uint64(mixed.shape[1])
+    for j in range(size):
+        document, ahead = (
+            tokens.documents[first + j],
+            tokens.documents[first + j + np.uint64(WIDTH)],
+        )
+        start, stop = authors.starts[document], authors.starts[document + np.uint64(1)]
+        if ahead != document:
+            for entry in range(authors.starts[ahead], authors.starts[ahead + np.uint64(1)]):
+                for k in range(np.uint64(0), width, np.uint64(WIDTH)):
+                    prefetch(counts, authors.rows[entry] * width + k)
+        norm = np.float32(0)
+        for entry in range(start, stop):
+            norm += authors.inverses[authors.rows[entry]]
+        norms[j] = norm
+        for entry in range(start, stop):
+            row = authors.rows[entry]
+            share, k = splat(authors.inverses[row] / norm), np.uint64(0)
+            while k < width:
+                so_far = load(mixed, j * width + k) if entry > start else splat(0)
+                store(
+                    mixed, j * width + k, multiply_add(load(counts, row * width + k), share, so_far)
+                )
+                k += np.uint64(WIDTH)
+
+
+@step
+def draw_authors(
+    authors: Authorship,
+    tokens: Tokens,
+    first: np.uint64,
+    size: np.uint64,
+    counts: np.ndarray,
+    prior: np.ndarray,
+    mixed: np.ndarray,
+    fractions: np.ndarray,
+) -> None:
+    """Give each token an author for its new topic; `fractions` are uniform draws times norms."""
+    width = np.uint64(mixed.shape[1])
+    for j in range(size):
+        document, topic = tokens.documents[first + j], tokens.topics[first + j]
+        left, place = fractions[j] * (mixed[j, topic] + prior[topic]), 0
+        last = authors.starts[document + np.uint64(1)] - np.uint64(1)
+        for entry in range(authors.starts[document], last):
+            row = authors.rows[entry]
+            left -= (np.float32(counts[row * width + topic]) + prior[topic]) * authors.inverses[row]
+            place += left > 0
+        authors.places[first + j] = place
+
+
+@kernel
+def reconcile(table: np.ndarray, copied: np.ndarray, before: np.ndarray) -> None:
+    """Give each author's row, and its copies, the changes that all the copies have seen."""
+    n_authors, width = len(table) - len(copied), table.shape[1]
+    start = 0
+    while start < len(copied):
+        author, stop = copied[start], start
+        original = table[author]
+        for k in range(width):
+            before[k] = original[k]
+        while stop < len(copied) and copied[stop] == author:
+            copy = table[n_authors + stop]
+            for k in range(width):
+                original[k] += copy[k] - before[k]
+            stop += 1
+        for row in range(n_authors + start, n_authors + stop):
+            copy = table[row]
+            for k in range(width):
+                copy[k] = original[k]
+        start = stop

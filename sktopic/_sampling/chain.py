@@ -1,0 +1,138 @@
+"""The state of one Gibbs chain: every token's topic, and the counts that follow from them."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from . import dense
+from .authorship import Authorship, reconcile
+from .entries import Entries, Margins
+from .lanes import WIDTH, aligned_zeros, padded, padded_table
+from .layout import EXACT_BELOW, Grid, Tokens
+from .schedule import Board, Threads
+from .tables import Groups, Table, Tally
+
+_CELLS_PER_CALL = 2**28  # tokens x topics: a fraction of a second
+
+
+class Counts(NamedTuple):
+    """Weights by topic, in tokens: terms x topics, and authors x topics if there are authors."""
+
+    terms: np.ndarray
+    authors: np.ndarray | None = None
+
+    def times(self, factor: float) -> "Counts":
+        return Counts(self.terms * factor, None if self.authors is None else self.authors * factor)
+
+
+def choose_unit(heaviest_row: float) -> int:
+    """The weight of a whole token in fixed point: as fine as uint16 weights and int32 cells allow."""
+    return 2 ** int(min(15, np.log2((2**31 - 2**10) / max(heaviest_row, 1))))
+
+
+def heaviest_row(margins: Margins, bylines: csr_array | None) -> int:
+    """The most tokens that one row of a count table can get."""
+    owned = margins.document_tokens if bylines is None else margins.document_tokens @ bylines
+    return max(margins.term_tokens.max(), owned.max())
+
+
+class Chain:
+    """Tokens and their counts. The first sweep places them.
+
+    `prior_rows` gives each document its row of the priors; without it all share one.
+    `bylines` is documents x authors, with no empty row; the authors then own the counts.
+    """
+
+    def __init__(
+        self,
+        entries: Entries,
+        margins: Margins,
+        n_topics: int,
+        unit: int,
+        *,
+        prior_rows: np.ndarray | None = None,
+        bylines: csr_array | None = None,
+    ) -> None:
+        self.n_topics, self.n_terms, self.unit = n_topics, len(margins.term_tokens), unit
+        self.n_tokens = int(margins.document_tokens.sum())
+        self.grid = Grid.of(margins)
+        self.tokens = Tokens.deal(entries, self.grid, self.n_terms, unit)
+        self.board = Board.empty(self.grid.n_groups, padded(n_topics))
+        self.placed = False
+        self.authors = None
+        self.n_owners = n_rows = len(margins.document_tokens)
+        if bylines is not None:
+            self.authors = Authorship.of(
+                bylines, self.grid.document_groups, len(self.tokens.topics)
+            )
+            self.n_owners, n_rows = bylines.shape[1], len(self.authors.totals)
+        self.prior_rows, self.groups = None, Groups.single(self.n_owners)
+        if prior_rows is not None:
+            self.prior_rows = prior_rows.astype(np.uint32)
+            self.groups = Groups.of(prior_rows, prior_rows.max() + 1)
+        self.owner_table = Table.dense(n_rows, n_topics)
+        self.term_table = Table.dense(len(self.grid.row_terms), n_topics)
+
+    def sweep(self, priors: np.ndarray, beta: float, seed: int, threads: Threads) -> None:
+        """Redraw every token. `priors` has a row for each group of documents."""
+        n_groups, exact = self.grid.n_groups, self.n_tokens < EXACT_BELOW
+        batch = 1 if exact else WIDTH
+        sweep = dense.Sweep(
+            seed=np.uint64(seed),
+            placed=self.placed,
+            n_topics=self.n_topics,
+            document_priors=padded_table(priors * self.unit).ravel(),
+            beta=np.float32(beta * self.unit),
+            beta_sum=np.float32(beta * self.unit * self.n_terms),
+            batch=batch,
+            refresh=batch if n_groups == 1 else 16 * batch,
+            max_tiles=1
+            + _CELLS_PER_CALL * n_groups**2 // (1 + self.n_tokens * padded(self.n_topics)),
+        )
+        if self.authors is not None:
+            self.authors.inverses[:] = 1 / (self.authors.totals + priors.sum() * self.unit)
+        tables = self.owner_table.counts, self.term_table.counts
+        arguments = sweep, self.board, self.tokens, *tables, self.prior_rows, self.authors
+        threads.sweep(self.board, partial(dense.sample_tiles, *arguments))
+        self.placed = True
+        if self.authors is not None:
+            for table in (self.owner_table.matrix, self.authors.totals[:, None]):
+                reconcile(table, self.authors.copied, np.empty_like(table[0]))
+
+    def add_counts(self, counts: Counts) -> None:
+        """Add tokens that are held elsewhere, and that this chain does not redraw."""
+        cells = np.rint(counts.terms * self.unit).astype(np.int32)
+        self.term_table.matrix[:, : self.n_topics] += cells[self.grid.row_terms]
+        self.board.totals[: self.n_topics] += cells.sum(axis=0, dtype=np.int64)
+        if self.authors is not None and counts.authors is not None:
+            cells = np.rint(counts.authors * self.unit).astype(np.int32)
+            cells = np.r_[cells, cells[self.authors.copied]]
+            self.owner_table.matrix[:, : self.n_topics] += cells
+            self.authors.totals[:] += cells.sum(axis=1, dtype=np.int64)
+
+    def tally_owners(self) -> Tally:
+        """The counts of the documents, or of the authors."""
+        return Tally.of(self.owner_table, self.groups, self.n_topics, self.unit)
+
+    def tally_terms(self) -> Tally:
+        table = self.term_table
+        return Tally.of(table, Groups.single(table.n_rows), self.n_topics, self.unit)
+
+    def new_sums(self) -> Counts:
+        """Zeros for `add_to`. They are padded, and their terms are `row_terms`."""
+        width = padded(self.n_topics)
+        terms = aligned_zeros(self.term_table.n_rows, width, np.float32)
+        if self.authors is None:
+            return Counts(terms)
+        return Counts(terms, aligned_zeros(self.n_owners, width, np.float32))
+
+    def add_to(self, sums: Counts, factor: float) -> None:
+        self.term_table.add_to(sums.terms, factor / self.unit)
+        if sums.authors is not None:
+            self.owner_table.add_to(sums.authors, factor / self.unit)
+
+    @property
+    def row_terms(self) -> np.ndarray:
+        return self.grid.row_terms

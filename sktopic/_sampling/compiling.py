@@ -1,0 +1,40 @@
+"""How functions are compiled and cached."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import DTypeLike
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# numba's cache notices neither an edit to a helper in another file nor bounds checking.
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_FINGERPRINT = sha256(_SOURCES + bytes(bool(numba.config.BOUNDSCHECK))).hexdigest()[:12]
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use a function that Python calls; it releases the GIL."""
+    function.__qualname__ += f"_{_FINGERPRINT}"  # the cache file takes this name
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    with suppress(RuntimeError):  # no directory is writable: compile in each process
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def step(function: Function) -> Function:
+    """Inline a function into the kernels that call it. It cannot allocate."""
+    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(Function, register_jitable(_nrt=False, **options)(function))
+
+
+def frozen(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    """A contiguous read-only view or copy, so that any input meets one compiled signature."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view

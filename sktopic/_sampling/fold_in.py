@@ -1,0 +1,292 @@
+"""Topic shares of documents under fixed topics, and their held-out likelihood.
+
+Each entry keeps expected counts by topic, updated with its own token left out (CVB0). A document
+may have several priors, one per author: its tokens then also divide among those. Nothing is
+random and no document sees another.
+"""
+
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiling import frozen, kernel, step
+from .entries import Entries, Rows, n_tokens_in, scramble
+from .lanes import (
+    WIDTH,
+    Lanes,
+    aligned_scratch,
+    aligned_zeros,
+    count_bits,
+    load,
+    multiply_add,
+    padded,
+    padded_table,
+    splat,
+    store,
+    sum_lanes,
+    where_less,
+)
+from .schedule import Threads
+
+MAX_PASSES = 30
+TOLERANCE = 4e-3  # a pass that moves less than this share of the weight is the last
+_MAX_BLOCK = 8  # entries updated together, so that none waits for the one before
+_FLIPPED_TOKENS = 1024  # of one entry; any more are halved evenly
+_CELLS_PER_JOB = 2**22  # entries x topics
+_SMALLEST_PROBABILITY = 1e-25
+
+
+class _Work(NamedTuple):
+    """One thread's scratch space."""
+
+    rows: np.ndarray  # for each entry seen: where its term's probabilities start,
+    amounts: np.ndarray  # its weight,
+    token_weights: np.ndarray  # that of one of its tokens,
+    splits: np.ndarray  # and its division among topics
+    block: np.ndarray
+    norms: np.ndarray
+    mass: np.ndarray  # the document's weight by topic
+    before: np.ndarray
+    base: np.ndarray  # a topic's share is base + gain * mass
+    gain: np.ndarray
+    claims: np.ndarray  # for each prior, its part of the mass of each topic
+
+
+def topic_shares(
+    entries: Entries, topics: np.ndarray, priors: np.ndarray, prior_rows: Rows, threads: Threads
+) -> np.ndarray:
+    """Documents x topics. `prior_rows` lists at least one row of `priors` for each document."""
+    shares = np.empty((len(entries.starts) - 1, len(topics)))
+    _fold_in_jobs(entries, topics, priors, prior_rows, threads, False, shares)
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+def completion_scores(
+    entries: Entries, topics: np.ndarray, priors: np.ndarray, prior_rows: Rows, threads: Threads
+) -> np.ndarray:
+    """Documents x 2: the log-likelihood of each half given the other, summed, and the weight."""
+    scores = np.zeros((len(entries.starts) - 1, 2))
+    _fold_in_jobs(entries, topics, priors, prior_rows, threads, True, scores)
+    return scores
+
+
+def _fold_in_jobs(
+    entries: Entries,
+    topics: np.ndarray,
+    priors: np.ndarray,
+    prior_rows: Rows,
+    threads: Threads,
+    complete: bool,
+    out: np.ndarray,
+) -> None:
+    n_topics, n_terms = topics.shape
+    present = np.zeros(n_terms, bool)
+    present[entries.terms] = True
+    term_rows = np.cumsum(present, dtype=np.int64) - 1
+    table = aligned_zeros(term_rows[-1] + 1, padded(n_topics), np.float32)
+    _copy_terms(frozen(topics.T, np.float64), np.flatnonzero(present), table)
+    cells = (entries.starts + prior_rows.starts) * padded(n_topics)
+    ends = np.flatnonzero(np.diff(cells // _CELLS_PER_JOB)) + 1
+    shared = entries, term_rows, table, padded_table(priors), prior_rows, complete, out
+    threads.run(
+        partial(_fold_in, *span, *shared)
+        for span in pairwise(sorted({0, *ends.tolist(), len(out)}))
+    )
+
+
+@kernel
+def _copy_terms(term_topic: np.ndarray, terms: np.ndarray, table: np.ndarray) -> None:
+    for row in range(len(terms)):
+        source, target = term_topic[terms[row]], table[row]
+        for k in range(len(source)):
+            target[k] = max(source[k], _SMALLEST_PROBABILITY)
+
+
+@kernel
+def _fold_in(
+    first: int,
+    last: int,
+    entries: Entries,
+    term_rows: np.ndarray,
+    table: np.ndarray,
+    priors: np.ndarray,
+    prior_rows: Rows,
+    complete: bool,
+    out: np.ndarray,
+) -> None:
+    width, longest, most_priors = table.shape[1], 0, 0
+    for document in range(first, last):
+        longest = max(longest, entries.starts[document + 1] - entries.starts[document])
+        most_priors = max(
+            most_priors, prior_rows.starts[document + 1] - prior_rows.starts[document]
+        )
+    hidden = aligned_scratch(longest)
+    work = _Work(
+        np.zeros(longest, np.int64),
+        aligned_scratch(longest),
+        aligned_scratch(longest),
+        aligned_scratch(longest * width),
+        aligned_scratch(_MAX_BLOCK * width),
+        aligned_scratch(max(_MAX_BLOCK, most_priors)),
+        aligned_scratch(width),
+        aligned_scratch(width),
+        aligned_scratch(width),
+        aligned_scratch(width),
+        aligned_scratch(most_priors * width),
+    )
+    for document in range(first, last):
+        start, stop = entries.starts[document], entries.starts[document + 1]
+        own_priors = prior_rows.columns[
+            prior_rows.starts[document] : prior_rows.starts[document + 1]
+        ]
+        content = np.uint64(0)
+        for i in range(start, stop):
+            content = scramble(
+                content + np.uint64(entries.terms[i] + (n_tokens_in(entries.values[i]) << 32))
+            )
+        for half in range(2 if complete else 1):
+            n_seen = np.int64(0)
+            for i in range(start, stop):
+                n_tokens = seen = n_tokens_in(entries.values[i])
+                if complete:
+                    heads = _heads(n_tokens, content + np.uint64(i - start))
+                    seen = n_tokens - heads if half else heads
+                weight = entries.values[i] / np.float32(n_tokens)
+                hidden[i - start] = weight * (n_tokens - seen)
+                work.rows[n_seen] = term_rows[entries.terms[i]] * width
+                work.amounts[n_seen], work.token_weights[n_seen] = weight * seen, weight
+                n_seen += seen > 0
+            _settle(work, n_seen, table, priors, own_priors)
+            if not complete:
+                for k in range(out.shape[1]):
+                    out[document, k] = work.base[k]
+                continue
+            for i in range(start, stop):
+                if hidden[i - start] > 0:
+                    row, total = term_rows[entries.terms[i]] * width, splat(0)
+                    for k in range(0, width, WIDTH):
+                        total = multiply_add(load(table, row + k), load(work.base, k), total)
+                    out[document, 0] += hidden[i - start] * np.log(sum_lanes(total))
+                    out[document, 1] += hidden[i - start]
+
+
+@step
+def _heads(n_tokens: int, seed: np.uint64) -> int:
+    """How many of an entry's tokens fall in the first half, by a hashed coin each."""
+    flipped = min(n_tokens, _FLIPPED_TOKENS)
+    heads = (n_tokens - flipped) // 2
+    for done in range(0, flipped, 64):
+        seed = scramble(seed)
+        heads += count_bits(seed >> np.uint64(64 - min(flipped - done, 64)))
+    return heads
+
+
+@step
+def _positive(values: Lanes) -> Lanes:
+    return where_less(splat(0), values, values, splat(0))
+
+
+@step
+def _settle(
+    work: _Work, n_seen: int, table: np.ndarray, priors: np.ndarray, own_priors: np.ndarray
+) -> None:
+    """Iterate the seen entries to a fixed point, and leave the topic shares in `work.base`."""
+    width, length = table.shape[1], np.float32(0)
+    for i in range(n_seen):
+        length += work.amounts[i]
+    for k in range(0, width, WIDTH):
+        store(work.mass, k, splat(0))
+    for k in range(0, len(own_priors) * width, WIDTH):
+        store(work.claims, k, splat(0))
+    for k in range(0, n_seen * width, WIDTH):
+        store(work.splits, k, splat(0))
+    block, settled = min(1 + n_seen // 8, _MAX_BLOCK), n_seen == 0
+    for done in range(MAX_PASSES + 1):
+        settled |= done == MAX_PASSES
+        if done <= 1 or settled or len(own_priors) > 1:
+            _blend(work, priors, own_priors)
+        if settled:
+            break
+        for k in range(0, width, WIDTH):
+            store(work.before, k, load(work.mass, k))
+            if done == 0:  # every entry starts from the prior alone, so that none leads
+                store(work.gain, k, splat(0))
+        for start in range(0, n_seen, block):
+            _update_block(work, start, min(start + block, n_seen), table)
+        moved = splat(0)
+        for k in range(0, width, WIDTH):
+            change = load(work.mass, k) - load(work.before, k)
+            moved = moved + _positive(change) + _positive(splat(0) - change)
+        settled = sum_lanes(moved) < TOLERANCE * length
+    for k in range(0, width, WIDTH):
+        store(
+            work.base,
+            k,
+            multiply_add(load(work.gain, k), _positive(load(work.mass, k)), load(work.base, k)),
+        )
+
+
+@step
+def _update_block(work: _Work, start: int, stop: int, table: np.ndarray) -> None:
+    width = table.shape[1]
+    for i in range(np.uint64(start), np.uint64(stop)):
+        own, total = splat(-work.token_weights[i]), splat(0)
+        row, split, slot, k = work.rows[i], np.int64(i) * width, (np.int64(i) - start) * width, 0
+        while k < width:
+            others = _positive(multiply_add(own, load(work.splits, split + k), load(work.mass, k)))
+            weight = multiply_add(load(work.gain, k), others, load(work.base, k)) * load(
+                table, row + k
+            )
+            store(work.block, slot + k, weight)
+            total, k = total + weight, k + WIDTH
+        work.norms[i - np.uint64(start)] = np.float32(1) / sum_lanes(total)
+    for i in range(np.uint64(start), np.uint64(stop)):
+        norm, amount = splat(work.norms[i - np.uint64(start)]), splat(work.amounts[i])
+        split, slot, k = np.int64(i) * width, (np.int64(i) - start) * width, 0
+        while k < width:
+            new = load(work.block, slot + k) * norm
+            store(
+                work.mass,
+                k,
+                multiply_add(new - load(work.splits, split + k), amount, load(work.mass, k)),
+            )
+            store(work.splits, split + k, new)
+            k += WIDTH
+
+
+@step
+def _blend(work: _Work, priors: np.ndarray, own_priors: np.ndarray) -> None:
+    """Divide the mass among the priors, and set `base` and `gain` to the mean of their shares.
+
+    Prior a gives topic k the share (prior_ak + claim_ak * mass_k) / (its sum over k).
+    """
+    width, n_priors = priors.shape[1], len(own_priors)
+    for stage in range(2):  # the first renews the claims, the second their norms
+        for a in range(n_priors):
+            total = splat(0)
+            for k in range(0, width, WIDTH):
+                claimed = load(work.claims, a * width + k) * _positive(load(work.mass, k))
+                total = total + claimed + load(priors, own_priors[a] * width + k)
+            work.norms[a] = np.float32(1) / (sum_lanes(total) * np.float32(n_priors))
+        for k in range(0, width, WIDTH):
+            mass, base, gain = _positive(load(work.mass, k)), splat(0), splat(0)
+            for a in range(n_priors):
+                norm, prior = splat(work.norms[a]), load(priors, own_priors[a] * width + k)
+                base = multiply_add(prior, norm, base)
+                gain = multiply_add(load(work.claims, a * width + k), norm, gain)
+            store(work.base, k, base)
+            store(work.gain, k, gain)
+            if stage == 0:
+                share = multiply_add(gain, mass, base)
+                for a in range(n_priors):
+                    prior = load(priors, own_priors[a] * width + k)
+                    part = multiply_add(load(work.claims, a * width + k), mass, prior) * splat(
+                        work.norms[a]
+                    )
+                    store(
+                        work.claims,
+                        a * width + k,
+                        where_less(splat(0), share, part / share, splat(0)),
+                    )

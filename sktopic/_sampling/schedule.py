@@ -1,0 +1,142 @@
+"""How threads share a sweep without changing its result.
+
+Threads claim tiles in diagonal order. Every tile of a diagonal starts from the same topic totals,
+and whoever finishes last adds up their changes and opens the next diagonal. No thread waits while
+it holds a tile, so any number of them, or one alone, completes the sweep.
+"""
+
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from .compiling import step
+from .lanes import aligned_zeros
+
+_CLAIMED, _FINISHED, _OPEN = 0, 16, 32  # counters of tiles, each on a cache line of its own
+_SPINS = 2**17  # about 50 microseconds; then the core is offered to whoever holds us up
+
+
+class Board(NamedTuple):
+    """What the threads of one sweep share."""
+
+    counters: np.ndarray
+    totals: np.ndarray  # weight of each topic at the start of the diagonal
+    tile_totals: np.ndarray  # a working copy for each group of documents
+
+    @classmethod
+    def empty(cls, n_groups: int, width: int) -> "Board":
+        counters = np.zeros(_OPEN + 16, np.int64)
+        return cls(counters, np.zeros(width, np.int64), aligned_zeros(n_groups, width, np.int64))
+
+
+class Threads:
+    """The calling thread and n - 1 more, which end with the `with` block."""
+
+    def __init__(self, n_threads: int) -> None:
+        self.n_threads = n_threads
+        self._pool = ThreadPoolExecutor(n_threads, "sktopic")
+
+    def __enter__(self) -> "Threads":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def run(self, jobs: Iterable[Callable[[], Any]]) -> list[Any]:
+        """The results of independent jobs."""
+        jobs = list(jobs)
+        if self.n_threads == 1 or len(jobs) == 1:
+            return [job() for job in jobs]
+        return list(self._pool.map(lambda job: job(), jobs))
+
+    def sweep(self, board: Board, sample_tiles: Callable[[], None]) -> None:
+        """Call `sample_tiles`, which takes tiles for as long as it likes, until none is left."""
+        counters, n_groups = board.counters, len(board.tile_totals)
+        counters[[_CLAIMED, _FINISHED, _OPEN]] = 0, 0, n_groups
+        failed = False
+
+        def work() -> None:
+            nonlocal failed
+            try:
+                sample_tiles()
+                while counters[_CLAIMED] < n_groups**2 and not failed:
+                    time.sleep(0)
+                    sample_tiles()
+            except BaseException:
+                failed = True
+                raise
+
+        others = [self._pool.submit(work) for _ in range(min(self.n_threads, n_groups) - 1)]
+        work()
+        for other in others:
+            if not other.cancel():
+                other.result()
+
+
+@step
+def claim_tile(board: Board) -> int:
+    """A tile's number, or -1 if none is left or none opens soon."""
+    n_groups = len(board.tile_totals)
+    for _ in range(_SPINS):
+        ticket = _read(board.counters, _CLAIMED)
+        if ticket >= n_groups * n_groups:
+            break
+        if ticket < _read(board.counters, _OPEN) and _advance(board.counters, _CLAIMED, ticket):
+            diagonal, group = ticket // n_groups, ticket % n_groups
+            for k in range(len(board.totals)):
+                board.tile_totals[group, k] = board.totals[k]
+            return group * n_groups + (group + diagonal) % n_groups
+    return -1
+
+
+@step
+def finish_tile(board: Board) -> None:
+    n_groups = len(board.tile_totals)
+    if (_add(board.counters, _FINISHED, 1) + 1) % n_groups == 0:
+        for k in range(len(board.totals)):
+            before = total = board.totals[k]
+            for group in range(n_groups):
+                total += board.tile_totals[group, k] - before
+            board.totals[k] = total
+        _add(board.counters, _OPEN, n_groups)
+
+
+def _counter(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    counters = context.make_array(signature.args[0])(context, builder, values[0])
+    return builder.gep(counters.data, [values[1]])
+
+
+@intrinsic
+def _read(_: Any, counters: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load_atomic(_counter(context, builder, signature, values), "acquire", 8)
+
+    return types.int64(counters, types.intp), emit
+
+
+@intrinsic
+def _add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
+    """Add atomically, and return the value before."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _counter(context, builder, signature, values)
+        return builder.atomic_rmw("add", address, values[2], "acq_rel")
+
+    return types.int64(counters, types.intp, types.int64), emit
+
+
+@intrinsic
+def _advance(_: Any, counters: Any, index: Any, expected: Any) -> Any:
+    """Add one atomically if the counter still holds `expected`, and say whether it did."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, old = _counter(context, builder, signature, values), values[2]
+        outcome = builder.cmpxchg(address, old, builder.add(old, old.type(1)), "acq_rel", "acquire")
+        return builder.extract_value(outcome, 1)
+
+    return types.boolean(counters, types.intp, types.int64), emit

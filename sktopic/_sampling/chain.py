@@ -28,7 +28,7 @@ class Counts(NamedTuple):
 
 
 def choose_unit(heaviest_row: float) -> int:
-    """The weight of a whole token in fixed point: as fine as uint16 weights and int32 cells allow."""
+    """A whole token's weight in fixed point: as fine as uint16 weights and int32 cells allow."""
     return 2 ** int(min(15, np.log2((2**31 - 2**10) / max(heaviest_row, 1))))
 
 
@@ -54,6 +54,7 @@ class Chain:
         *,
         prior_rows: np.ndarray | None = None,
         bylines: csr_array | None = None,
+        sparse: bool | None = None,
     ) -> None:
         self.n_topics, self.n_terms, self.unit = n_topics, len(margins.term_tokens), unit
         self.n_tokens = int(margins.document_tokens.sum())

@@ -1,0 +1,28 @@
+site_name: sktopic
+site_description: Fast topic models for scikit-learn
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  anchors: warn
+markdown_extensions:
+  - pymdownx.highlight:
+      noclasses: true
+  - pymdownx.superfences
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_style: numpy
+            docstring_options:
+              warn_missing_types: false
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false

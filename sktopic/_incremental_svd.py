@@ -17,28 +17,25 @@ _WELL_CONDITIONED = 1e-3
 
 
 def update_svd(
-    sketch: np.ndarray, rows: sp.csr_array, n_components: int
+    sketch: np.ndarray, rows: sp.csr_array, n_components: int, *, n_kept: int, min_basis: int = 0
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Add `rows` to a sketch: a terms x directions array with orthogonal columns, perhaps none.
 
     Returns the singular values, the right singular vectors as columns, and further directions
     scaled as in the sketch. Those spares let a later batch promote what is minor today.
+    There are at most `n_kept` directions in all, and a larger `min_basis` refines the spares.
     """
     n_rows, n_terms = rows.shape
     if (missing := n_components - n_rows - sketch.shape[1]) > 0:
         sketch = np.hstack([sketch, np.zeros((n_terms, missing))])
-    # The solver takes fourth powers, which must neither overflow nor vanish.
-    scale = max(np.abs(rows.data).max(initial=0), sketch.max(initial=0), -sketch.min(initial=0))
-    sketch, batch = sketch / scale, rows / scale
-    if 2 * rows.nnz > n_rows * n_terms:  # as an array it is no larger, and BLAS can take it
-        batch = batch.toarray()
+    # More than half full, the rows are no larger as an array, and BLAS can take them.
+    batch = rows.toarray() if 2 * rows.nnz > n_rows * n_terms else rows
     solve = _through_documents if sketch.shape[1] + n_rows <= n_terms else _through_terms
-    values, vectors, spares = solve(sketch, batch, n_components, 2 * n_components + 20)
-    return scale * values, vectors, scale * spares
+    return solve(sketch, batch, n_components, n_kept, min_basis)
 
 
 def _through_documents(
-    sketch: np.ndarray, batch: Any, n_components: int, n_kept: int
+    sketch: np.ndarray, batch: Any, n_components: int, n_kept: int, min_basis: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Solve for the left vectors of the stack, which are the shorter, and map them to terms."""
     n_old = sketch.shape[1]
@@ -51,7 +48,9 @@ def _through_documents(
             [old_squares * old + overlaps.T @ new, overlaps @ old + batch @ (transposed @ new)]
         )
 
-    squares, left = top_eigenpairs(multiply, n_old + batch.shape[0], n_components, n_kept)
+    squares, left = top_eigenpairs(
+        multiply, n_old + batch.shape[0], n_components, n_kept, min_basis
+    )
     scaled = transposed @ left[n_old:]
     if n_old:
         scaled += sketch @ left[:n_old]
@@ -64,7 +63,7 @@ def _through_documents(
 
 
 def _through_terms(
-    sketch: np.ndarray, batch: Any, n_components: int, n_kept: int
+    sketch: np.ndarray, batch: Any, n_components: int, n_kept: int, min_basis: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Solve for the right vectors of the stack directly."""
     transposed = batch.T
@@ -72,7 +71,7 @@ def _through_terms(
     def multiply(block: np.ndarray) -> np.ndarray:
         return sketch @ (sketch.T @ block) + transposed @ (batch @ block)
 
-    squares, right = top_eigenpairs(multiply, batch.shape[1], n_components, n_kept)
+    squares, right = top_eigenpairs(multiply, batch.shape[1], n_components, n_kept, min_basis)
     values = np.sqrt(np.maximum(squares, 0))
     vectors, spares = right[:, :n_components], right[:, n_components:] * values[n_components:]
     if _is_well_conditioned(squares[:n_components]):

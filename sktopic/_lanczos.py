@@ -12,26 +12,30 @@ from sklearn.exceptions import ConvergenceWarning
 
 Product = Callable[[np.ndarray], np.ndarray]
 
-_TOLERANCE = 1e-8  # on a residual, relative to its eigenvalue
+_TOLERANCE = 1e-6  # on a residual, relative to its eigenvalue, whose error is about the square
 _ROUNDING = 1e-15  # relative to the largest eigenvalue
 _MAX_RESTARTS = 500
 _IDENTITY_COLUMNS = 32  # multiplied at a time, to bound the product's temporaries
 
 
 def top_eigenpairs(
-    multiply: Product, size: int, n_exact: int, n_kept: int
+    multiply: Product, size: int, n_exact: int, n_kept: int, min_basis: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return `n_kept` eigenvalues, largest first, and their eigenvectors as columns.
 
     `multiply` applies a positive semi-definite matrix of order `size` to a block of columns.
     The first `n_exact` pairs have converged. The others are the best that the search passed on
-    its way, which costs nothing more.
+    its way, which is at least `min_basis` vectors long.
     """
-    width = 4 * int(np.clip(np.sqrt(n_exact) // 4, 1, 6))
-    room = n_kept + n_exact + 22 * width
+    width = 4 * int(np.clip(np.sqrt(n_kept / 2) // 4, 1, 6))
+    room = max(min_basis, n_kept + n_exact + 22 * width)
+    # A check solves the projected problem, so the first waits until it has a chance to pass.
+    first_check = max(min_basis, max(n_kept, 9 * n_exact // 4) + 12 * width)
     # Once the basis would nearly fill the space, the whole matrix is the cheaper way.
     while (capacity := room + 4 * width) < 0.8 * size:
-        values, vectors = _block_lanczos(multiply, size, n_exact, n_kept, width, capacity)
+        values, vectors = _block_lanczos(
+            multiply, size, n_exact, n_kept, width, capacity, first_check
+        )
         if not _may_lack_copies(values[:n_exact], width):
             return values, vectors
         width = min(4 * width, n_exact)
@@ -51,21 +55,26 @@ def _largest(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _may_lack_copies(values: np.ndarray, width: int) -> bool:
     """Whether a value above the last fills a block, which is all the copies that one can see."""
-    margin = 100 * (_TOLERANCE * values + _ROUNDING * values[0])
+    margin = 10 * (_TOLERANCE * values + _ROUNDING * values[0])
     repeated = values[: 1 - width] - values[width - 1 :] <= margin[width - 1 :]
     return bool(np.any(repeated & (values - values[-1] > margin)[width - 1 :]))
 
 
 def _block_lanczos(
-    multiply: Product, size: int, n_exact: int, n_kept: int, width: int, capacity: int
+    multiply: Product,
+    size: int,
+    n_exact: int,
+    n_kept: int,
+    width: int,
+    capacity: int,
+    next_check: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Run block Lanczos with full reorthogonalisation and thick restarts."""
     rng = np.random.default_rng(0)
     basis = np.empty((capacity, size))
     projected = np.zeros((capacity, capacity))  # only the lower triangle is read
     block = _orthonormalise(rng.standard_normal((width, size)), basis[:0], rng)
-    # A check solves the projected problem, so the first waits until it has a chance to pass.
-    filled, next_check = 0, max(n_kept, 9 * n_exact // 4) + 12 * width
+    filled = 0
     for _ in range(_MAX_RESTARTS):
         coupled = 0  # the first row of the basis that the block's image is not orthogonal to
         while filled + width <= capacity:
@@ -81,7 +90,7 @@ def _block_lanczos(
                 values, rotation = _largest(projected[:filled, :filled], n_kept)
                 residuals = np.linalg.norm(block @ image.T @ rotation[start:], axis=0)
                 done = residuals <= _TOLERANCE * values + _ROUNDING * values[0]
-                n_pending = np.count_nonzero(~done[:n_exact])
+                n_pending = int(np.count_nonzero(~done[:n_exact]))
                 if n_pending == 0:
                     return values, basis[:filled].T @ rotation
                 next_check = filled + 2 * width + 3 * n_pending

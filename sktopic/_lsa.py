@@ -120,14 +120,15 @@ class LSA(TopicModel):
                     f"terms. Use at most {min(matrix.shape)}."
                 )
             self._add_totals(matrix, reset=True)
+            nothing = np.empty((matrix.shape[1], 0))
             if self.algorithm == "auto" or self.n_components == min(matrix.shape):
-                self._update(np.empty((matrix.shape[1], 0)), matrix)
+                # The solver passes about this many directions on its way, so they come free.
+                self._update(nothing, matrix, n_kept=2 * self.n_components + 20)
             else:
                 svd = TruncatedSVD(**self.get_params())
                 with np.errstate(invalid="ignore", divide="ignore"):  # if all rows are equal
                     svd.fit(matrix)
-                no_spares = np.empty((matrix.shape[1], 0))
-                self._keep(svd.singular_values_, svd.components_.T, no_spares)
+                self._keep(svd.singular_values_, svd.components_.T, nothing)
                 self._keep_variances(svd.explained_variance_)
         return self
 
@@ -135,7 +136,7 @@ class LSA(TopicModel):
         """Add documents to the decomposition, after `fit` or from nothing.
 
         Memory does not grow with the documents seen. The result is close to one `fit` on all of
-        them, and equal to it while their rank is at most ``2 * n_components + 20``. A batch may
+        them: it carries ``n_components + 120`` spare directions from batch to batch. A batch may
         have any size; until `n_components` documents have come, the last singular values are 0.
         Components can turn and change places, so transform earlier documents again.
 
@@ -169,7 +170,9 @@ class LSA(TopicModel):
                     "since the last batch. Set it back, or call fit to start again."
                 )
             self._add_totals(matrix, reset=first)
-            self._update(sketch, matrix)
+            # Every batch loses what the spares miss, so here they are more, and better solved.
+            n_kept = 2 * self.n_components + 120
+            self._update(sketch, matrix, n_kept=n_kept, min_basis=n_kept + 180)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -288,12 +291,15 @@ class LSA(TopicModel):
             self.term_counts_ = np.zeros(matrix.shape[1])
         self.n_documents_seen_ += matrix.shape[0]
         self.sum_of_squares_ += float(np.einsum("i,i", matrix.data, matrix.data))
-        if not np.isfinite(self.sum_of_squares_):
-            raise ValueError("The entries of X are too large: their squares overflow float64.")
+        if not 1e-100 < self.sum_of_squares_ < 1e100:  # the solver squares this again
+            raise ValueError(
+                f"The squares of X sum to {self.sum_of_squares_:.3g}, outside the range from "
+                "1e-100 to 1e100 in which LSA computes. Rescale X."
+            )
         self.term_counts_ = self.term_counts_ + matrix.sum(axis=0)
 
-    def _update(self, sketch: np.ndarray, matrix: sp.csr_array) -> None:
-        self._keep(*update_svd(sketch, matrix, int(self.n_components)))
+    def _update(self, sketch: np.ndarray, matrix: sp.csr_array, **effort: int) -> None:
+        self._keep(*update_svd(sketch, matrix, self.n_components, **effort))
         means = self.components_ @ self.term_counts_ / self.n_documents_seen_
         self._keep_variances(self.singular_values_**2 / self.n_documents_seen_ - means**2)
 
@@ -305,7 +311,7 @@ class LSA(TopicModel):
         # A term's loadings lie together, which is how sparse products read them.
         self.components_ = np.multiply(vectors, signs, order="C").T
         self.singular_values_ = np.ascontiguousarray(values)
-        self.spare_vectors_ = spares
+        self.spare_vectors_ = np.ascontiguousarray(spares)
 
     def _keep_variances(self, variances: np.ndarray) -> None:
         mean = self.term_counts_ / self.n_documents_seen_

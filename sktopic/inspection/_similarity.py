@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.neighbors import NearestNeighbors
+from sklearn.pipeline import make_pipeline
 from sklearn.utils import check_scalar
 from sklearn.utils.extmath import row_norms
 
@@ -15,12 +16,14 @@ from sktopic._fitted import (
     is_probabilistic,
     known_vocabulary,
     model_corpus,
+    steps_of,
     vocabulary_of,
 )
+from sktopic._vectorizer import CorpusVectorizer
 from sktopic.inspection._tables import Table
 
 # What lies outside LSA's space projects to rounding noise, whose direction means nothing.
-_NOISE = 1e-7
+_NOISE = 1e-6
 
 
 def similar_documents(
@@ -46,7 +49,7 @@ def similar_documents(
         The documents to search.
     query : input of `model`, or str, default=None
         New documents to find neighbours for, with their own side data if the model needs any.
-        A string is one text, for a pipeline that takes a list of texts.
+        A pipeline that begins with a vectorizer also takes a text or a list of texts.
     document : int or list of int, default=None
         Instead of `query`, row positions in `X`; a document is not its own neighbour. With
         neither, every row of `X` is looked up.
@@ -82,7 +85,9 @@ def similar_documents(
         asked = _positions(document, len(vectors), "document")
         neighbours, similarities = _nearest_others(vectors, asked, n)
     else:
-        queries = _document_vectors(model, [query] if isinstance(query, str) else query)
+        queries = _document_vectors(
+            *_without_frame(model, [query] if isinstance(query, str) else query)
+        )
         asked = np.arange(len(queries))
         neighbours, similarities = _nearest(vectors, queries, n)
     return _table(asked, similarities, document=neighbours)
@@ -138,6 +143,14 @@ def similar_terms(
     return _table(queries, similarities, word=words[neighbours], term=neighbours)
 
 
+def _without_frame(model: Any, query: Any) -> tuple[Any, Any]:
+    """Send plain texts past a pipeline's `CorpusVectorizer`, which would want a frame."""
+    first, *later = steps_of(model)
+    if isinstance(first, CorpusVectorizer) and isinstance(query, list | tuple):
+        return make_pipeline(first.vectorizer_, *later), query
+    return model, query
+
+
 def _document_vectors(model: Any, X: Any, authors: Any = None, metadata: Any = None) -> np.ndarray:
     corpus = model_corpus(model, X, authors=authors, metadata=metadata)
     vectors = np.asarray(final_model(model).transform(corpus))
@@ -186,7 +199,7 @@ def _nearest(vectors: np.ndarray, queries: np.ndarray, n: int) -> tuple[np.ndarr
     """Each query's neighbours and cosines, best first. All rows have length 1 or 0."""
     # Euclidean search is scikit-learn's fast one, and ranks unit rows as the cosine does.
     # An axis of their own puts the zero rows at a right angle to every query.
-    blank = ~vectors.any(axis=1)
+    blank = row_norms(vectors) == 0
     search = NearestNeighbors(n_neighbors=min(n, len(vectors)), algorithm="brute")
     search.fit(np.column_stack([vectors, blank]))
     distances, neighbours = search.kneighbors(np.pad(queries, [(0, 0), (0, 1)]))

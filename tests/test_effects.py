@@ -100,17 +100,16 @@ def test_disagreement_between_samples_widens_intervals(model, corpus):
 def test_95_percent_intervals_cover_planted_effects():
     script = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "effect_coverage.py"))
     settings = {"n_documents": 300, "n_terms": 200, "n_topics": 4, "document_length": 40}
-    runs = [script["planted_run"](settings, seed) for seed in range(20)]
+    runs = [script["planted_run"](settings, seed)[0] for seed in range(20)]
     for quantity in ("share", "difference"):
-        outcomes = [run[f"{column} {quantity}"] for run in runs for column in ("group", "year")]
-        covered, errors = np.concatenate(outcomes).T
+        covered, errors = np.concatenate([run[quantity] for run in runs]).T
         assert covered.mean() >= 0.9
         assert 1.96 * np.sqrt(np.mean(errors**2)) > 0.7  # and not by being too wide
 
 
 def test_errors_from_a_sample_of_documents_leave_the_estimates_alone(model, corpus, monkeypatch):
     whole = topic_effects(model, corpus, "year")
-    monkeypatch.setattr(_effects, "_DOCUMENTS_FOR_ERRORS", 120)
+    monkeypatch.setattr(_effects, "_MIN_SAMPLE", 120)
     sampled = topic_effects(model, corpus, "year")
     np.testing.assert_array_equal(sampled["share"], whole["share"])
     np.testing.assert_allclose(width(sampled), width(whole), rtol=0.25)
@@ -234,6 +233,18 @@ def test_party_by_splines_over_time_in_the_frames_own_columns(library):
 def test_other_documents_than_those_of_training_bring_a_warning(model, corpus):
     with pytest.warns(UserWarning, match="only if X is the training documents"):
         topic_effects(model, corpus[:100], "group")
+
+
+def test_the_scale_of_weights_does_not_matter(corpus):
+    present = corpus.dtm.sign()
+    weighted = [Corpus(present * scale, metadata=corpus.metadata) for scale in (1, 0.125)]
+    whole, small = (topic_effects(DMR(3, random_state=0).fit(X), X, "year") for X in weighted)
+    pd.testing.assert_frame_equal(pd.DataFrame(whole), pd.DataFrame(small))
+
+
+def test_one_sample_gives_no_intervals(corpus):
+    with pytest.raises(ValueError, match="max_iter"):
+        topic_effects(DMR(3, max_iter=3).fit(corpus), corpus, "group")
 
 
 def test_too_many_features_are_refused(model, corpus, monkeypatch):

@@ -20,8 +20,9 @@ from sktopic.inspection._information import CoefficientCovariance
 from sktopic.inspection._tables import Table, Topics, chosen_topics
 
 _GRID_POINTS = 20
-# Shares are averaged over every document; their standard errors need no more than these.
-_DOCUMENTS_FOR_ERRORS = 2000
+# Shares are averaged over every document, but their variances over a sample, which adds about
+# one part in _SAMPLE_PER_FEATURE to them.
+_MIN_SAMPLE, _SAMPLE_PER_FEATURE = 2000, 40
 _MAX_COVARIANCE_ENTRIES = 10**8
 
 
@@ -140,7 +141,7 @@ def topic_effects(
     elif by_values is not None:
         raise ValueError("by_values needs by= to name their column.")
 
-    tokens = corpus.dtm.sum(axis=1, dtype=np.float64)
+    tokens = corpus.dtm.sum(axis=1, dtype=np.float64) * final.weight_scale_
     _check_training_documents(final, tokens)
     regression = _Regression(final, covariates.features, tokens, topics)
     cells, confounded = [], np.zeros(len(covariates.feature_names), dtype=bool)
@@ -230,6 +231,10 @@ class _Regression:
         self.topics = topics
         self.coef = np.column_stack([np.log(model.alpha_), model.coef_])
         self.draws = np.dstack([np.log(model.alpha_draws_), model.coef_draws_])
+        if len(self.draws) < 2:
+            raise ValueError(
+                "Intervals need several Gibbs samples, and this fit kept one. Raise max_iter."
+            )
         n_topics, n_features = self.coef.shape
         if n_topics * n_features**2 > _MAX_COVARIANCE_ENTRIES:
             raise ValueError(
@@ -237,14 +242,14 @@ class _Regression:
                 f"{16e-9 * n_topics * n_features**2:.1f} GB. Merge rare labels."
             )
         self.documents = np.flatnonzero(tokens)
-        rng = np.random.default_rng(0)
-        self.sample = rng.permutation(len(self.documents))[:_DOCUMENTS_FOR_ERRORS]
+        sample_size = max(_MIN_SAMPLE, _SAMPLE_PER_FEATURE * n_features)
+        self.sample = np.random.default_rng(0).permutation(len(self.documents))[:sample_size]
         design = self.design(features)
 
         precision = np.full(self.coef.shape, 1 / model.sigma**2)
         # The curvature of a learnt alpha's hyperprior, in log alpha. A given alpha cannot move.
         precision[:, 0] = model.alpha_ / ALPHA_MODE if isinstance(model.alpha, str) else 1e12
-        lengths = np.rint(tokens[self.documents] * model.weight_scale_).clip(1).astype(np.int64)
+        lengths = np.rint(tokens[self.documents]).clip(1).astype(np.int64)
         priors = clipped_exp(design @ self.coef.T)
         self.covariance = CoefficientCovariance(design, priors, lengths, precision)
 

@@ -114,6 +114,10 @@ class Corpus:
             "data. Give it to a sktopic estimator, or take the sparse counts from its .dtm."
         )
 
+    def __sizeof__(self) -> int:
+        """The bytes of the counts, by which Dask decides what to move, share and spill."""
+        return self.dtm.data.nbytes + self.dtm.indices.nbytes + self.dtm.indptr.nbytes
+
     def __repr__(self) -> str:
         held = [x for x in ("authors", "metadata", "vocabulary") if getattr(self, x) is not None]
         extras = f", with {', '.join(held)}" if held else ""

@@ -145,16 +145,25 @@ class DMR(SampledTopicModel):
                 "keyword metadata=.",
                 stacklevel=4,
             )
-            self.metadata_encoding_, design = None, csr_array((len(corpus), 0))
+            design = csr_array((len(corpus), 0))
         else:
             encoding = (
                 MetadataEncoding.learn(corpus) if encoding is None else encoding.extended(corpus)
             )
-            self.metadata_encoding_, design = encoding, encoding.encode(corpus)
-        self.metadata_names_ = np.array(encoding.names if encoding else [], dtype=object)
-        return Setup(self._regression(design, alpha, start))
+            design = encoding.encode(corpus)
+        return Setup(self._regression(encoding, design, np.ones(len(corpus)), alpha, start))
 
-    def _regression(self, design: csr_array, alpha: Alpha, start: Start) -> Alpha:
+    def _regression(
+        self,
+        encoding: MetadataEncoding | None,
+        design: csr_array,
+        repeats: np.ndarray,
+        alpha: Alpha,
+        start: Start,
+    ) -> Alpha:
+        """Adopt an encoding. Each row of `design` stands for `repeats` documents."""
+        self.metadata_encoding_ = encoding
+        self.metadata_names_ = np.array(encoding.names if encoding else [], dtype=object)
         n_features = design.shape[1]
         _limits.check_tables(self.n_components, features=n_features)
         coef, squares = np.zeros((n_features, self.n_components)), np.zeros(n_features)
@@ -162,7 +171,7 @@ class DMR(SampledTopicModel):
             coef[: self.coef_.shape[1]] = self.coef_.T
         if start is Start.STREAM:
             squares[: self.coef_.shape[1]] = self._feature_squares
-        self._feature_squares = squares + design.power(2).sum(axis=0)
+        self._feature_squares = squares + repeats @ design.power(2)
         if not self._feature_squares.any():
             return alpha
         # Earlier batches hold the coefficients where they left them, as firmly as they know them.

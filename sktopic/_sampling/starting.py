@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from .chain import Chain, Counts, choose_unit, heaviest_row
 from .dirichlet import LARGEST_PRIOR, Alpha
 from .entries import Entries, Margins
+from .fitting import Sampler
 from .schedule import Threads
 
 # A batch is sampled against this share of the earlier counts. Against all of them, topics stay
@@ -22,6 +23,17 @@ class Start(Enum):
     STREAM = auto()  # they stay beside the new tokens
 
 
+def unit_and_guide(
+    heaviest: float, start: Start, earlier: Counts | None
+) -> tuple[int, Counts | None]:
+    """The share of the earlier counts that guides new tokens, and a unit with room for both."""
+    if earlier is None:
+        return choose_unit(heaviest), None
+    most = max(table.sum(axis=1).max() for table in earlier if table is not None)
+    share = min(STREAM_MEMORY if start is Start.STREAM else 1, _HEAVIEST_GUIDE / max(most, 1))
+    return choose_unit(heaviest + most * share), earlier.times(share)
+
+
 def new_chain(
     entries: Entries,
     margins: Margins,
@@ -31,17 +43,13 @@ def new_chain(
     earlier: Counts | None,
 ) -> tuple[Chain, Counts | None]:
     """A chain with no token placed, and the counts that are to guide it."""
-    heaviest, guide = float(heaviest_row(margins, bylines)), None
-    if earlier is not None:
-        most = max(table.sum(axis=1).max() for table in earlier if table is not None)
-        share = min(STREAM_MEMORY if start is Start.STREAM else 1, _HEAVIEST_GUIDE / max(most, 1))
-        heaviest, guide = heaviest + most * share, earlier.times(share)
-    n_topics, unit = len(alpha.alpha), choose_unit(heaviest)
+    unit, guide = unit_and_guide(heaviest_row(margins, bylines), start, earlier)
+    n_topics = len(alpha.alpha)
     return Chain(entries, margins, n_topics, unit, prior_rows=alpha.rows, bylines=bylines), guide
 
 
 def place_tokens(
-    chain: Chain,
+    chain: Sampler,
     alpha: Alpha,
     beta: float,
     start: Start,

@@ -1,0 +1,229 @@
+"""The Gibbs chain against enumeration, a recount and the textbook sampler."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+import reference
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from scipy.stats import chi2
+
+from sktopic._authors import encode_authors
+from sktopic._sampling.chain import Chain, Counts, choose_unit, heaviest_row
+from sktopic._sampling.entries import Entries, Margins
+from sktopic._sampling.schedule import Threads
+from sktopic.datasets import make_topic_corpus
+
+KERNELS = {"dense": {"sparse": False}}
+
+every_model = pytest.mark.parametrize("model", ["lda", "dmr", "authors"])
+
+
+@pytest.fixture(scope="module", params=KERNELS)
+def new_chain(request):
+    def build(dtm, n_topics, unit=None, **side):
+        entries = Entries.of(sp.csr_array(dtm))
+        margins = Margins.of(entries, np.shape(dtm)[1])
+        unit = unit or choose_unit(heaviest_row(margins, side.get("bylines")))
+        return Chain(entries, margins, n_topics, unit, **side, **KERNELS[request.param])
+
+    return build
+
+
+def sweep(chain, priors, beta, n_sweeps, seed=0, n_threads=1):
+    with Threads(n_threads) as threads:
+        for each in np.random.default_rng(seed).integers(2**63, size=n_sweeps):
+            chain.sweep(priors, beta, int(each), threads)
+    return chain
+
+
+def assignments(chain, bylines=None):
+    """Each token's document, term, owner and topic."""
+    tokens, used = chain.tokens, slice(chain.n_tokens)
+    documents = owners = tokens.documents[used]
+    if bylines is not None:
+        owners = bylines.indices[bylines.indptr[documents] + chain.authors.places[used]]
+    return documents, chain.row_terms[tokens.terms[used]], owners, tokens.topics[used]
+
+
+def weights_of(table, n_rows, n_topics):
+    sums = np.zeros((n_rows, -(-n_topics // 16) * 16), np.float32)
+    table.add_to(sums, 1.0)
+    assert not sums[:, n_topics:].any()
+    return sums[:, :n_topics]
+
+
+def term_topic(chain):
+    counts = np.zeros((chain.n_terms, chain.n_topics))
+    counts[chain.row_terms] = weights_of(chain.term_table, len(chain.row_terms), chain.n_topics)
+    return counts / chain.unit
+
+
+def side_data(model, n_documents, n_topics, rng):
+    """The chain's keywords, and its table of priors."""
+    priors = rng.uniform(0.05, 0.5, (min(3, n_documents) if model == "dmr" else 1, n_topics))
+    if model == "dmr":
+        return {"prior_rows": np.arange(n_documents) % 3}, priors
+    if model == "lda":
+        return {}, priors
+    signs = rng.random((n_documents, 20)) < 0.05
+    signs[np.arange(n_documents), rng.integers(20, size=n_documents)] = True
+    return {"bylines": sp.csr_array(signs.astype(np.int32))}, priors
+
+
+TINY = {
+    "lda": ([[2, 1, 0], [0, 1, 1]], [[0.3, 0.8]], {}),
+    "lda, three topics": ([[1, 1, 0], [0, 1, 0]], [[0.2, 0.5, 1.5]], {}),
+    "dmr": (
+        [[1, 1, 0], [0, 1, 1], [1, 0, 0]],
+        [[0.2, 1.5], [2.0, 0.4]],
+        {"prior_rows": np.array([1, 0, 1])},
+    ),
+    "co-authors": (
+        [[1, 1], [1, 0], [0, 1]],
+        [[0.2, 0.5]],
+        {"bylines": sp.csr_array([[1, 1], [1, 0], [1, 0]])},
+    ),
+    "three co-authors": (
+        [[1, 1], [1, 0]],
+        [[0.15, 0.4]],
+        {"bylines": sp.csr_array([[1, 1, 1], [0, 1, 0]])},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", TINY)
+def test_long_run_frequencies_are_the_enumerated_posterior(new_chain, case):
+    (dtm, priors, side), beta, n_sweeps = TINY[case], 0.3, 20_000
+    priors, bylines = np.array(priors), side.get("bylines")
+    chain, visits = sweep(new_chain(dtm, priors.shape[1], **side), priors, beta, 10), Counter()
+    with Threads(1) as threads:
+        for seed in np.random.default_rng(1).integers(2**63, size=n_sweeps).tolist():
+            chain.sweep(priors, beta, seed, threads)
+            documents, terms, owners, topics = assignments(chain, bylines)
+            visits[tuple(zip(owners.tolist(), topics.tolist(), strict=True))] += 1
+
+    signs = np.eye(len(dtm)) if bylines is None else bylines.toarray()
+    owner_priors = priors[side.get("prior_rows", np.zeros(signs.shape[1], int))]
+    choices = [np.flatnonzero(signs[document]).tolist() for document in documents]
+    exact = reference.exact_posterior(terms, choices, owner_priors, beta, len(dtm[0]))
+    distance = sum(abs(visits[state] / n_sweeps - p) for state, p in exact.items()) / 2
+    # What independent draws would leave; neighbouring sweeps are correlated.
+    noise = sum(np.sqrt(p / (2 * np.pi * n_sweeps)) for p in exact.values())
+    assert set(visits) <= set(exact)
+    assert distance < 2 * noise < 0.05
+
+
+@pytest.mark.parametrize("n_topics", [2, 15, 16, 17, 50, 113, 300])
+@pytest.mark.parametrize("model", ["lda", "dmr"])
+def test_batched_draws_follow_the_conditional_in_every_lane_and_vector(new_chain, model, n_topics):
+    """Heavy earlier counts fix the topics, so that one-token documents are independent draws."""
+    rng, n_documents = np.random.default_rng(n_topics), 36_000
+    terms = np.arange(n_documents) % 2
+    dtm = sp.csr_array((np.ones(n_documents), terms, np.arange(n_documents + 1)))
+    side, priors = side_data(model, n_documents, n_topics, rng)
+    earlier = rng.uniform(1, 4, (2, n_topics)) * 1e8 / n_topics
+    chain = new_chain(dtm, n_topics, unit=1, **side)
+    chain.add_counts(Counts(earlier))
+    documents, terms, _, topics = assignments(sweep(chain, priors, 0.1, 2))
+
+    rows = side.get("prior_rows", np.zeros(n_documents, int))[documents]
+    seen = np.zeros((len(priors), 2, n_topics))
+    np.add.at(seen, (rows, terms, topics), 1)
+    expected = priors[:, None] * earlier / earlier.sum(axis=0)
+    expected *= seen.sum(axis=2, keepdims=True) / expected.sum(axis=2, keepdims=True)
+    statistic = np.sum((seen - expected) ** 2 / expected)
+    assert chi2.sf(statistic, 2 * len(priors) * (n_topics - 1)) > 1e-4
+
+
+def assert_tables_are_a_recount(chain, dtm, bylines):
+    documents, terms, owners, topics = assignments(chain, bylines)
+    weights = chain.tokens.weights[: chain.n_tokens].astype(np.int64)
+
+    def recount(rows, columns, shape, values=weights):
+        return sp.coo_array((values, (rows, columns)), shape=shape).toarray()
+
+    n_tokens = recount(documents, terms, dtm.shape, np.ones_like(weights))
+    assert_array_equal(n_tokens, np.ceil(dtm))
+    assert np.all(abs(recount(documents, terms, dtm.shape) - dtm * chain.unit) <= n_tokens)
+    by_term = recount(terms, topics, (chain.n_terms, chain.n_topics))
+    by_owner = recount(owners, topics, (chain.n_owners, chain.n_topics))
+    assert_array_equal(term_topic(chain) * chain.unit, np.float32(by_term))
+    assert_array_equal(weights_of(chain.owner_table, *by_owner.shape), np.float32(by_owner))
+    assert_array_equal(chain.board.totals[: chain.n_topics], by_term.sum(axis=0))
+    if bylines is not None:
+        assert bylines.toarray()[documents, owners].all()
+        rows = np.r_[np.arange(chain.n_owners), chain.authors.copied]
+        assert_array_equal(chain.authors.totals, by_owner.sum(axis=1)[rows])
+        copies = weights_of(chain.owner_table, len(rows), chain.n_topics)
+        assert_array_equal(copies, np.float32(by_owner[rows]))
+
+
+@every_model
+@given(
+    shape=st.tuples(st.integers(1, 150), st.integers(1, 90)),
+    mean=st.sampled_from([0.02, 0.5, 4, 30]),
+    divisor=st.sampled_from([1, 1, 3, 8]),
+    n_topics=st.integers(1, 70),
+    n_threads=st.integers(1, 3),
+)
+def test_count_tables_equal_a_recount(new_chain, model, shape, mean, divisor, n_topics, n_threads):
+    rng = np.random.default_rng(0)
+    dtm = rng.poisson(mean * rng.exponential(size=shape)) / divisor
+    dtm[-1, -1] += 1
+    side, priors = side_data(model, shape[0], n_topics, rng)
+    chain = sweep(new_chain(dtm, n_topics, **side), priors, 0.05, 3, n_threads=n_threads)
+    assert_tables_are_a_recount(chain, dtm, side.get("bylines"))
+
+
+@every_model
+def test_any_number_of_threads_gives_the_same_bits(new_chain, model):
+    rng = np.random.default_rng(0)
+    dtm = rng.poisson(2.3 * rng.exponential(size=(600, 400)))
+    side, priors = side_data(model, len(dtm), 20, rng)
+    one, *others = (
+        sweep(new_chain(dtm, 20, **side), priors, 0.05, 4, n_threads=n) for n in (1, 2, 3, 8)
+    )
+    assert one.grid.n_groups >= 8
+    for chain in others:
+        assert_equal(assignments(chain, side.get("bylines")), assignments(one, side.get("bylines")))
+    assert_tables_are_a_recount(others[-1], dtm, side.get("bylines"))
+
+
+@pytest.mark.parametrize("value", [1, 1.00009])
+def test_the_heaviest_cell_does_not_overflow(new_chain, value):
+    chain = sweep(new_chain(np.full((2**16 - 1, 1), value), 1), np.ones((1, 1)), 0.1, 2)
+    assert_allclose(term_topic(chain), (2**16 - 1) * value, rtol=1e-3)
+
+
+@every_model
+def test_the_tiled_schedule_predicts_as_well_as_the_textbook_sampler(new_chain, model):
+    """Both start from the same rough topics, so that they do not differ by local optima."""
+    side = {"lda": {}, "dmr": {"n_groups": 3}, "authors": {"n_authors": 150}}[model]
+    corpus, truth = make_topic_corpus(2000, 2500, 8, document_length=75, **side, random_state=0)
+    train, test, beta = corpus.dtm[:1800], corpus.dtm[1800:], 0.05
+    keywords, bylines, priors = {}, sp.eye_array(1800, format="csr"), truth.alpha[None]
+    if model == "dmr":
+        keywords, priors = {"prior_rows": np.arange(1800)}, truth.document_prior[:1800]
+    if model == "authors":
+        keywords = {"bylines": (bylines := encode_authors(corpus[:1800].authors)[1])}
+    owner_priors = np.broadcast_to(priors, (bylines.shape[1], 8)).copy()
+    start = 0.2 * truth.components + 0.8 / 2500
+
+    ours, plain = [], []
+    for seed in range(3):
+        chain, guide = new_chain(train, 8, unit=64, **keywords), Counts(1e6 * start.T)
+        chain.add_counts(guide)
+        sweep(chain, priors, beta, 1, seed + 10).add_counts(guide.times(-1))
+        ours.append(reference.normalised(term_topic(sweep(chain, priors, beta, 30, seed)).T + beta))
+        plain.append(reference.gibbs(train, bylines, owner_priors, beta, start, 30, seed))
+    assert chain.grid.n_groups >= 4
+
+    def mean_perplexity(fits):
+        return np.mean([reference.perplexity(test, topics, truth.alpha) for topics in fits])
+
+    assert mean_perplexity(ours) == pytest.approx(mean_perplexity(plain), rel=0.005)
+    assert mean_perplexity(ours) < 0.7 * mean_perplexity([start])

@@ -137,7 +137,7 @@ class AuthorTopicDisplay:
         colorbar.set_label("Author's share", fontsize="small")
         colorbar.ax.tick_params(labelsize="small")
         colorbar.outline.set_visible(False)
-        percent_ticks(colorbar.ax.yaxis, 5)
+        percent_ticks(colorbar.ax.yaxis, 7)
         return self
 
 

@@ -212,5 +212,6 @@ byId("search").addEventListener("input", () => {
   search();
   const [mainTopic] = data.topicsOfWord[state.word] ?? [];
   if (mainTopic !== undefined) showTopic(mainTopic);
+  buttons[state.topic].scrollIntoView({ block: "nearest" });
 });
 showTopic(0);

@@ -17,6 +17,22 @@ def check_tokens(n_tokens: float) -> None:
         )
 
 
+def check_block(n_tokens: float) -> None:
+    if not n_tokens <= MAX_TOKENS:
+        raise ValueError(
+            f"A block holds {n_tokens:.4g} tokens, and the limit is {MAX_TOKENS:,}. If its entries "
+            "are weights, scale them down; if not, cut the documents into more blocks."
+        )
+
+
+def check_shared_row(n_tokens: int) -> None:
+    if n_tokens > MAX_TOKENS:
+        raise ValueError(
+            f"One term or author has {n_tokens:.4g} tokens in all blocks together, and the limit "
+            f"is {MAX_TOKENS:,}. Leave out the most frequent terms, or scale weights down."
+        )
+
+
 def check_largest_entry(largest: float) -> None:
     if not largest <= MAX_TOKENS:
         raise ValueError(

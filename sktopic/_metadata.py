@@ -53,20 +53,17 @@ class MetadataEncoding:
 
     @classmethod
     def learn(cls, corpus: Corpus) -> "MetadataEncoding":
-        table = _table_of(corpus)
-        columns = _describe(table)
-        for column in columns:
-            if len(column.labels) == len(table) >= ROWS_TO_TELL_AN_ID:
-                raise ValueError(
-                    f"The metadata column {column.name!r} has a different label in every row, "
-                    "like an id or the text, so it says nothing about other documents. Leave it "
-                    "out, or give it as floats if it is a quantity."
-                )
-        return cls(_numbered(columns), table.named, len(table))
+        return cls.describe(corpus).without_ids()
+
+    @classmethod
+    def describe(cls, corpus: Corpus, like: "MetadataEncoding | None" = None) -> "MetadataEncoding":
+        """Encode some of the rows, reading their columns as `like` does."""
+        table = _table_of(corpus) if like is None else like._aligned(_table_of(corpus))
+        return cls(_numbered(_describe(table)), table.named, len(table))
 
     @classmethod
     def merge(cls, encodings: Sequence["MetadataEncoding"]) -> "MetadataEncoding":
-        """Combine the encodings of blocks of rows into that of all the rows."""
+        """Combine the descriptions of blocks of rows into that of all the rows."""
         first = encodings[0]
         sizes = np.array([encoding.n_documents for encoding in encodings])
         aligned = [
@@ -79,10 +76,13 @@ class MetadataEncoding:
 
     def extended(self, corpus: Corpus) -> "MetadataEncoding":
         """Take in more rows, appending their new labels. No feature in use changes its meaning."""
-        table = self._aligned(_table_of(corpus))
-        sizes = np.array([self.n_documents, len(table)])
+        return self.extended_by(self.describe(corpus, like=self))
+
+    def extended_by(self, more: "MetadataEncoding") -> "MetadataEncoding":
+        """The same, for rows that were described like ours."""
+        sizes = np.array([self.n_documents, more.n_documents])
         columns = []
-        for old, new in zip(self.columns, _describe(table), strict=True):
+        for old, new in zip(self.columns, more.columns, strict=True):
             if old.kind == "label":
                 known = set(old.labels)
                 labels = old.labels + [label for label in new.labels if label not in known]
@@ -93,6 +93,17 @@ class MetadataEncoding:
                 low, high = min(old.low, new.low), max(old.high, new.high)
                 columns.append(replace(old, low=low, high=high))
         return MetadataEncoding(_numbered(columns), self.named, int(sizes.sum()))
+
+    def without_ids(self) -> "MetadataEncoding":
+        """Return self, unless a label names each row. One block of rows is too few to tell."""
+        for column in self.columns:
+            if len(column.labels) == self.n_documents >= ROWS_TO_TELL_AN_ID:
+                raise ValueError(
+                    f"The metadata column {column.name!r} has a different label in every row, "
+                    "like an id or the text, so it says nothing about other documents. Leave it "
+                    "out, or give it as floats if it is a quantity."
+                )
+        return self
 
     @property
     def names(self) -> list[str]:

@@ -1,0 +1,108 @@
+"""Chains on many workers that act as one (Newman et al. 2009)."""
+
+import logging
+from collections.abc import Mapping
+
+import numpy as np
+
+from sktopic._sampling.chain import Counts
+from sktopic._sampling.lanes import aligned_zeros
+from sktopic._sampling.schedule import Threads
+from sktopic._sampling.tables import Groups, Table, Tally
+from sktopic.distributed._block import Block, first_rows
+from sktopic.distributed._changes import Changes
+from sktopic.distributed._hosts import Hosts
+
+_logger = logging.getLogger("sktopic.distributed")
+
+
+class ClusterSampler:
+    """The counts of terms and named authors. After each sweep they take in every block's changes.
+
+    `prior_rows` gives each block its rows of the priors.
+    """
+
+    def __init__(
+        self,
+        hosts: Hosts,
+        prior_rows: Mapping[int, np.ndarray],
+        n_topics: int,
+        n_terms: int,
+        n_authors: int,
+        unit: int,
+    ) -> None:
+        self.n_topics, self.n_terms, self.n_authors, self.unit = n_topics, n_terms, n_authors, unit
+        self._hosts, self._table = hosts, Table.dense(n_terms + n_authors, n_topics)
+        self._terms = first_rows(self._table, n_terms)
+        self._authors = Table(
+            self._table.matrix[n_terms:].ravel(), self._table.starts[: n_authors + 1], None
+        )
+        self._unsent = np.zeros_like(self._table.matrix)
+        self._totals = np.zeros(self._unsent.shape[1], np.int64)
+        self._prior_rows, self._sent_priors = prior_rows, np.empty(0)
+        self._take_news()
+        list(hosts.call("begin", self._table.n_rows, unit))
+
+    def sweep(self, priors: np.ndarray, beta: float, seed: int, threads: Threads) -> None:
+        stale = not np.array_equal(priors, self._sent_priors)
+        if stale:
+            self._sent_priors = priors.copy()
+        rows, totals = self._prior_rows, self._totals.copy()
+        tables = [{n: priors[rows[n]] for n in share if stale} for share in self._hosts.shares]
+        arguments = [(self._news, totals, own, beta, seed) for own in tables]
+        sent, received = self._news.nbytes * len(tables), 0
+        for changes, moved in self._hosts.call_with("sweep", arguments):
+            changes.add_to(self._unsent.ravel())
+            self._totals += moved
+            received += changes.nbytes
+        _logger.debug("Changes to counts: %d bytes sent, %d received", sent, received)
+        self._take_news()
+
+    def add_counts(self, counts: Counts) -> None:
+        rows = counts.terms if counts.authors is None else np.r_[counts.terms, counts.authors]
+        cells = np.rint(rows * self.unit).astype(np.int32)
+        self._totals[: self.n_topics] += cells[: self.n_terms].sum(axis=0, dtype=np.int64)
+        self._table.matrix[:, : self.n_topics] += cells
+        self._unsent[:, : self.n_topics] += cells
+        self._news.add_to(self._unsent.ravel())
+        self._news = Changes.take(self._unsent.ravel())
+
+    def _take_news(self) -> None:
+        """Sum up what the hosts are to hear before their next sweep."""
+        self._news = Changes.take(self._unsent.ravel())
+        self._news.add_to(self._table.counts)
+
+    def tally_owners(self) -> Tally:
+        blocks = self._hosts.each(Block.tally)
+        tallies, rows = list(blocks.values()), [self._prior_rows[number] for number in blocks]
+        if self.n_authors:
+            tallies, rows = [*tallies, self._tally(self._authors)], [*rows, rows[0]]
+        return _joined(tallies, rows, len(self._sent_priors))
+
+    def tally_terms(self) -> Tally:
+        return self._tally(self._terms)
+
+    def _tally(self, table: Table) -> Tally:
+        return Tally.of(table, Groups.single(table.n_rows), self.n_topics, self.unit)
+
+    def new_sums(self) -> Counts:
+        width = len(self._totals)
+        authors = aligned_zeros(self.n_authors, width, np.float32) if self.n_authors else None
+        return Counts(aligned_zeros(self.n_terms, width, np.float32), authors)
+
+    def add_to(self, sums: Counts, factor: float) -> None:
+        self._terms.add_to(sums.terms, factor / self.unit)
+        if sums.authors is not None:
+            self._authors.add_to(sums.authors, factor / self.unit)
+
+    @property
+    def term_weights(self) -> np.ndarray:
+        return self._terms.matrix.sum(axis=1, dtype=np.int64) / self.unit
+
+
+def _joined(tallies: list[Tally], rows: list[np.ndarray], n_groups: int) -> Tally:
+    """One tally from several, whose groups are the given rows of the priors."""
+    sizes = np.concatenate([np.diff(tally.starts) for tally in tallies])
+    cells = Groups.of(np.repeat(np.concatenate(rows), sizes), n_groups)
+    _, *columns = zip(*tallies, strict=True)
+    return Tally(cells.starts, *(np.concatenate(column)[cells.members] for column in columns))

@@ -89,6 +89,7 @@ class AuthorTopic(SampledTopicModel):
         """
         dtm = self._check_input(X, reset=False).dtm
         mixtures = self.author_topic_[self._positions(candidates)]
+        _limits.check_result(dtm.shape[0], len(mixtures))
         terms, columns = np.unique(dtm.indices, return_inverse=True)
         weights = dtm.data * np.float64(self.weight_scale_)
         dtm = csr_array((weights, columns, dtm.indptr), shape=(dtm.shape[0], len(terms)))
@@ -105,7 +106,7 @@ class AuthorTopic(SampledTopicModel):
         positions = {name: position for position, name in enumerate(self.authors_)}
         if candidates is None:
             candidates = positions
-        names = [candidates] if isinstance(candidates, str | int) else list(candidates)
+        names = [candidates] if np.isscalar(candidates) else list(candidates)
         if unknown := [name for name in names if name not in positions]:
             raise ValueError(f"These candidates are not in authors_: {unknown[:10]}.")
         return [positions[name] for name in names]

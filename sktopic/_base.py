@@ -26,6 +26,7 @@ from sktopic._sampling.tables import add_columns
 from sktopic._topic_model import TopicModel
 
 _PRIOR = [StrOptions({"auto"}), Interval(Real, SMALLEST_PRIOR, LARGEST_PRIOR, closed="both")]
+_SMALLEST_MEAN = 1e-300
 
 
 class Setup(NamedTuple):
@@ -278,8 +279,8 @@ class SampledTopicModel(TopicModel):
         rng: np.random.Generator,
         threads: Threads,
     ) -> Outcome:
-        name = f"{type(self).__name__}, {self.n_components} topics"
-        with trange(1, self.max_iter + 1, desc=name, unit="sweep", disable=not self.verbose) as bar:
+        name, n_sweeps = f"{type(self).__name__}, {self.n_components} topics", int(self.max_iter)
+        with trange(1, n_sweeps + 1, desc=name, unit="sweep", disable=not self.verbose) as bar:
             return fitting.run(
                 sampler,
                 alpha,
@@ -287,7 +288,7 @@ class SampledTopicModel(TopicModel):
                 sums,
                 learn_beta=self.beta == "auto" and start is not Start.STREAM,
                 anneal=start is not Start.WARM,
-                n_sweeps=int(self.max_iter),
+                n_sweeps=n_sweeps,
                 progress=bar,
                 rng=rng,
                 threads=threads,
@@ -302,7 +303,7 @@ class SampledTopicModel(TopicModel):
         start: Start,
     ) -> None:
         """Set the fitted attributes from the mean counts, added to those `kept` from before."""
-        means, order = outcome.means.terms, np.arange(self.n_components)
+        means, order = outcome.means.terms, np.arange(len(setup.alpha.alpha))
         # Unequal alphas given by the user say which topic is which.
         if start is Start.FRESH and (setup.alpha.learnt or np.ptp(setup.alpha.alpha) == 0):
             order = np.argsort(-means.sum(axis=0, dtype=np.float64)[order], kind="stable")
@@ -345,21 +346,24 @@ class SampledTopicModel(TopicModel):
 
     def _threads(self) -> Threads:
         # In a parallel search, joblib sets numba's limit to each worker's share of the cores.
-        return Threads(min(effective_n_jobs(self.n_jobs), numba.config.NUMBA_NUM_THREADS))
+        return Threads(min(int(effective_n_jobs(self.n_jobs)), numba.config.NUMBA_NUM_THREADS))
 
 
 def weight_scale(total: float, n_entries: int) -> float:
     """The factor that lifts the mean entry to 1; below that, priors would swamp the data."""
+    if total / n_entries < _SMALLEST_MEAN:
+        raise ValueError(f"The entries of X average below {_SMALLEST_MEAN:g}, too small to scale.")
     return max(n_entries / total, 1.0)
 
 
 def _fixed_alpha(alpha: Any, n_topics: int) -> np.ndarray:
-    values = np.array(alpha, dtype=np.float64)
+    expected = f"alpha must be 'auto', a number, or one number for each of the {n_topics} topics"
+    try:
+        values = np.array(alpha, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{expected}: {error}") from error
     if values.shape not in {(), (n_topics,)}:
-        raise ValueError(
-            f"alpha must be 'auto', a number, or one number for each of the {n_topics} topics; "
-            f"got shape {values.shape}."
-        )
+        raise ValueError(f"{expected}; got shape {values.shape}.")
     if not np.all((values >= SMALLEST_PRIOR) & (values <= LARGEST_PRIOR)):
         raise ValueError(f"Every alpha must be between {SMALLEST_PRIOR:g} and {LARGEST_PRIOR:g}.")
     return np.full(n_topics, values)

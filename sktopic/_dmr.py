@@ -75,7 +75,8 @@ class DMR(SampledTopicModel):
 
     _parameter_constraints = {
         **SampledTopicModel._parameter_constraints,
-        "sigma": [Interval(Real, 1e-50, 1e50, closed="both")],
+        # NumPy would cast plain floats to the type of a float32 sigma, and overflow.
+        "sigma": [Interval(Real, *np.array([1e-50, 1e50]), closed="both")],
     }
 
     coef_: np.ndarray
@@ -175,7 +176,7 @@ class DMR(SampledTopicModel):
         if not self._feature_squares.any():
             return alpha
         # Earlier batches hold the coefficients where they left them, as firmly as they know them.
-        precision = self.sigma**-2.0 + STREAM_MEMORY * np.outer(squares, alpha.alpha)
+        precision = float(self.sigma) ** -2 + STREAM_MEMORY * np.outer(squares, alpha.alpha)
         return Regression(alpha, design, coef, coef if start is Start.STREAM else 0.0, precision)
 
     def _keep_side_results(

@@ -49,6 +49,14 @@ def check_tables(n_topics: int, **n_rows: int) -> None:
             )
 
 
+def check_result(n_documents: int, n_candidates: int) -> None:
+    if int(n_documents) * n_candidates > MAX_TABLE_CELLS:
+        raise ValueError(
+            f"{n_documents:,} documents x {n_candidates:,} candidates is past the limit of "
+            f"{MAX_TABLE_CELLS:,} cells in one table. Name fewer candidates or documents."
+        )
+
+
 def check_bylines(bylines: csr_array) -> None:
     longest = np.diff(bylines.indptr).max()
     if longest > MAX_AUTHORS_PER_DOCUMENT:

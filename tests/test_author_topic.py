@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import reference
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from samplers import LARGE, SMALL, assert_same_model, assert_sound, quick
 from scipy.special import logsumexp
@@ -20,10 +21,14 @@ def model():
 
 def test_planted_authors_are_found(model):
     order, distance = reference.match(model.components_, TRUTH.components)
-    assert distance < 0.05 and model.authors_.tolist() == TRUTH.authors
+    assert model.authors_.tolist() == TRUTH.authors
     assert abs(model.author_topic_[:, order] - TRUTH.author_topic).sum(axis=1).max() / 2 < 0.12
     assert model.alpha_.mean() == pytest.approx(0.3, rel=0.3)
     signs = np.array([np.isin(model.authors_, byline) for byline in CORPUS[:500].authors])
+    # So few tokens leave some error even to the textbook sampler that starts from the truth.
+    problem = CORPUS[:500].dtm, sp.csr_array(signs), np.full((25, 6), 0.3), TRUTH.beta
+    best = reference.gibbs(*problem, TRUTH.components, 100, 0)
+    assert distance < 1.15 * reference.match(best, TRUTH.components)[1] < 0.075
     expected = CORPUS[:500].dtm.sum(axis=1) @ reference.normalised(signs)
     assert_allclose(model.author_counts_, expected, rtol=0.1)
     assert model.author_counts_.sum() == pytest.approx(expected.sum())
@@ -101,7 +106,9 @@ def test_author_log_likelihood_is_the_sum_over_tokens(model, monkeypatch):
     expected = counts @ logsumexp(logs, axis=1).T
     monkeypatch.setattr(_author_topic, "_CELLS_PER_BLOCK", 2000)
     assert_allclose(model.author_log_likelihood(counts), expected)
-    assert_allclose(model.author_log_likelihood(counts, model.authors_[[7, 2]]), expected[:, [7, 2]])
+    assert_allclose(
+        model.author_log_likelihood(counts, model.authors_[[7, 2]]), expected[:, [7, 2]]
+    )
     assert_allclose(model.author_log_likelihood(counts, model.authors_[3]), expected[:, [3]])
     assert_array_equal(model.author_log_likelihood(counts[:1]), np.zeros((1, 25)))
     with pytest.raises(ValueError, match=r"not in authors_: \['nobody'\]"):

@@ -78,7 +78,10 @@ def test_without_metadata_it_warns_and_is_lda():
 
 
 def test_a_small_sigma_is_lda():
-    model, lda = (each.fit(CORPUS[:400]) for each in (DMR(6, sigma=1e-6, random_state=0), LDA(6, random_state=0)))
+    model, lda = (
+        each.fit(CORPUS[:400])
+        for each in (DMR(6, sigma=1e-6, random_state=0), LDA(6, random_state=0))
+    )
     order, distance = reference.match(model.components_, lda.components_)
     assert abs(model.coef_).max() < 1e-8 and distance < 0.02
     assert_allclose(model.alpha_[order], lda.alpha_, rtol=0.1)

@@ -40,7 +40,9 @@ def test_a_fixed_beta_is_in_force_when_topics_are_averaged():
 
 def test_the_topics_of_a_tiny_corpus_are_the_enumerated_posterior_mean():
     alpha, beta, terms = np.array([0.4, 2.0]), 0.5, [0, 0, 1, 1, 2]
-    exact = reference.exact_posterior(terms, [[0], [0], [0], [1], [1]], np.tile(alpha, (2, 1)), beta, 3)
+    exact = reference.exact_posterior(
+        terms, [[0], [0], [0], [1], [1]], np.tile(alpha, (2, 1)), beta, 3
+    )
     expected = np.zeros((2, 3))
     for state, probability in exact.items():
         np.add.at(expected, ([topic for _, topic in state], terms), probability)

@@ -119,11 +119,11 @@ def test_defaults_and_a_choice_of_topics(model, corpus):
     assert effect_columns(model) == ["group", "year"]
     table = pd.DataFrame(topic_effects(model, corpus, "year"))
     years = table["value"].unique()
-    assert len(years) == 20
+    assert len(years) == 40
     assert (years[0], years[-1]) == (corpus.metadata["year"].min(), corpus.metadata["year"].max())
     assert not width(table)[table["value"] == years[0]].any()
     one = topic_effects(model, corpus.dtm, "year", topic=2, metadata=corpus.metadata)
-    pd.testing.assert_frame_equal(pd.DataFrame(one), table[40:].reset_index(drop=True))
+    pd.testing.assert_frame_equal(pd.DataFrame(one), table[80:].reset_index(drop=True))
     assert pl.DataFrame(topic_effects(model, corpus, "group"))["value"].dtype == pl.String
 
 

@@ -189,7 +189,7 @@ def test_bad_arguments(model, corpus):
         word_topics(model, corpus, 120)
     with pytest.raises(ValueError, match="inconsistent numbers"):
         top_documents(model, corpus.dtm, authors=["A"] * 121)
-    with pytest.raises(ValueError, match="closest names are .*'author 03'"):
+    with pytest.raises(ValueError, match="closest are .*'author 03'"):
         similar_authors(model, "autor 03")
     with pytest.raises(ValueError, match="knows no authors"):
         top_authors(LSA(2).fit(corpus))

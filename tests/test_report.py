@@ -180,6 +180,16 @@ def test_an_unidentified_effect_is_flagged(corpus, tmp_path, visit):
     assert page.locator(".flag").count() == 1
 
 
+def test_a_one_hot_matrix_is_one_effect(corpus, tmp_path):
+    one_hot = Corpus(
+        corpus.dtm, metadata=np.tile(np.eye(10), (16, 1)), vocabulary=corpus.vocabulary
+    )
+    model = DMR(3, max_iter=50, random_state=0).fit(one_hot)
+    (effect,) = data_of(save_report(model, one_hot, tmp_path / "report.html"))["effects"]
+    assert effect["values"] == [f"x{column}" for column in range(10)]
+    assert all(identified for *_, identified in effect["topics"][0])
+
+
 def test_lsa_shows_both_poles(models, corpus, tmp_path, visit):
     page = visit(save_report(models[LSA], corpus, tmp_path / "report.html").path)
     page.click("#list [data-topic='1']")

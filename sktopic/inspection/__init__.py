@@ -4,7 +4,8 @@ Everything here takes a fitted model, a pipeline that ends in one or a search th
 and numbers topics as `components_` does.
 """
 
-from sktopic.inspection._effects import UnidentifiedEffectWarning, effect_columns, topic_effects
+from sktopic.inspection._covariates import effect_columns
+from sktopic.inspection._effects import UnidentifiedEffectWarning, topic_effects
 from sktopic.inspection._lookups import (
     similar_authors,
     top_authors,

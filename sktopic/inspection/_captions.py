@@ -16,7 +16,7 @@ def topic_sizes(model: Any) -> np.ndarray:
     """Each topic's share of the training tokens, or for LSA of the variance."""
     final = final_model(model)
     if not is_probabilistic(final):
-        return np.nan_to_num(final.explained_variance_ratio_).astype(float)
+        return final.explained_variance_ratio_
     return final.topic_counts_ / (final.topic_counts_.sum() or 1)
 
 

@@ -1,6 +1,6 @@
 """DMR's features as they would be if every document had one value in a column of metadata."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -19,8 +19,20 @@ DATE = "datetime64[ms]"
 _EPOCH, _DAY = np.datetime64(0, "ms"), np.timedelta64(86_400_000, "ms")
 
 
-def column_names(model: Any) -> list[str]:
-    """The user's columns of metadata, less those known to have been constant in training."""
+def effect_columns(model: Any) -> list[str]:
+    """List the columns of metadata that `topic_effects` accepts.
+
+    Parameters
+    ----------
+    model : fitted topic model, pipeline or search
+        The model.
+
+    Returns
+    -------
+    list of str
+        The names that the columns had before any encoding (``"x0"``, ``"x1"``, ... if they had
+        none). Empty unless the model is a DMR fitted with metadata.
+    """
     encoding = getattr(final_model(model), "metadata_encoding_", None)
     if encoding is None:
         return []
@@ -70,17 +82,23 @@ class OwnEncoding:
         every_row = np.zeros(self.features.shape[0], dtype=int)
         return self.features @ sp.diags_array(kept) + sp.csr_array(fixed[None])[every_row]
 
+    def is_one_hot(self, names: Sequence[str]) -> bool:
+        """Whether these columns hold 0 and 1, with at most one 1 in a row."""
+        if any(self.columns[name].kind != "indicator" for name in names):
+            return False
+        block = self._block(names)
+        return bool(np.all(block.data == 1) and block.sum(axis=1).max() <= 1)
+
+    def _block(self, names: Sequence[str]) -> sp.csr_array:
+        return self.features[:, [self.columns[name].features[0] for name in names]]
+
     def _one_hot_levels(self, names: tuple[str, ...]) -> np.ndarray:
-        columns = [self.columns[name] for name in names]
-        block = self.features[:, [column.features[0] for column in columns]]
-        ones = block.sum(axis=1)
-        indicators = all(column.kind == "indicator" for column in columns)
-        if not indicators or np.any(block.data != 1) or ones.max() > 1:
+        if not self.is_one_hot(names):
             raise ValueError(
                 f"The columns {abridged(names)} are not one label in one-hot form (0 and 1, with "
                 "at most one 1 in a row). Name a single column."
             )
-        dropped_level = [None] if ones.min() == 0 else []
+        dropped_level = [None] if self._block(names).sum(axis=1).min() == 0 else []
         return np.array([*dropped_level, *names], dtype=object)
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -15,11 +16,11 @@ from sktopic._fitted import final_model, model_corpus
 from sktopic._labels import abridged, as_label, is_collection
 from sktopic._sampling.dirichlet import ALPHA_MODE
 from sktopic._sampling.regression import clipped_exp, distinct_rows
-from sktopic.inspection._covariates import ColumnKey, column_names, covariates_of
+from sktopic.inspection._covariates import ColumnKey, covariates_of, effect_columns
 from sktopic.inspection._information import CoefficientCovariance
 from sktopic.inspection._tables import Table, Topics, chosen_topics
 
-_GRID_POINTS = 20
+_GRID_POINTS = 40
 # Shares are averaged over every document, but their variances over a sample, which adds about
 # one part in _SAMPLE_PER_FEATURE to them.
 _MIN_SAMPLE, _SAMPLE_PER_FEATURE = 2000, 40
@@ -28,23 +29,6 @@ _MAX_COVARIANCE_ENTRIES = 10**8
 
 class UnidentifiedEffectWarning(UserWarning):
     """The data cannot tell an effect apart from those of other metadata."""
-
-
-def effect_columns(model: Any) -> list[str]:
-    """List the columns of metadata that `topic_effects` accepts.
-
-    Parameters
-    ----------
-    model : fitted topic model, pipeline or search
-        The model.
-
-    Returns
-    -------
-    list of str
-        The names that the columns had before any encoding (``"x0"``, ``"x1"``, ... if they had
-        none). Empty unless the model is a DMR fitted with metadata.
-    """
-    return column_names(model)
 
 
 def topic_effects(
@@ -78,7 +62,7 @@ def topic_effects(
         names are then the values, and None stands for a dropped level). None means all the
         metadata, which must be a single column or a one-hot matrix.
     values : array-like, default=None
-        Labels, numbers or dates as they stand in the column. None means all labels, or up to 20
+        Labels, numbers or dates as they stand in the column. None means all labels, or up to 40
         values found in `X`, spread over its range.
     reference : label, number or date, default=None
         The value that differences are taken from. None means the first of `values`.
@@ -117,57 +101,83 @@ def topic_effects(
     (['A', 'B'], True)
     """
     check_scalar(level, "level", Real, min_val=0, max_val=1, include_boundaries="neither")
-    final, topics, names = final_model(model), chosen_topics(model, topic), column_names(model)
-    if not names:
-        raise ValueError(
-            f"This {type(final).__name__} has no effects: they need a DMR that was fitted with "
-            "metadata that varies."
-        )
-    key = _column_key(column, names)
-    corpus = model_corpus(model, X, metadata=metadata)
-    covariates = covariates_of(model, X, corpus)
-
-    observed = covariates.observed(key)
-    grid = _values(values, observed, key)
-    base = grid[0] if reference is None else _values([reference], observed, key)[0]
-    groups = None
-    within: list[dict[ColumnKey, Any]] = [{}]
-    if by is not None:
-        by_key = _column_key(by, names)
-        if set(np.atleast_1d(by_key)) & set(np.atleast_1d(key)):
-            raise ValueError(f"by must name another column than {key!r}.")
-        groups = _values(by_values, covariates.observed(by_key), by_key)
-        within = [{by_key: group} for group in groups]
-    elif by_values is not None:
-        raise ValueError("by_values needs by= to name their column.")
-
-    tokens = corpus.dtm.sum(axis=1, dtype=np.float64) * final.weight_scale_
-    _check_training_documents(final, tokens)
-    regression = _Regression(final, covariates.features, tokens, topics)
-    cells, confounded = [], np.zeros(len(covariates.feature_names), dtype=bool)
-    for setting in within:
-        baseline = _Scenario(regression, covariates.features_if({**setting, key: base}))
-        for value in grid:
-            scenario = _Scenario(regression, covariates.features_if({**setting, key: value}))
-            cells.append(_compare(scenario, baseline, level))
-            confounded |= scenario.confounded | baseline.confounded
-
-    table = {"topic": np.repeat(topics, len(cells))}
-    if groups is not None:
-        table["group"] = np.tile(np.repeat(groups, len(grid)), len(topics))
-    table["value"] = np.tile(grid, len(topics) * len(within))
-    table |= {name: np.column_stack([cell[name] for cell in cells]).ravel() for name in cells[0]}
+    table, confounded = Effects(model, X, metadata, topic).of(
+        column, values=values, reference=reference, by=by, by_values=by_values, level=level
+    )
     if not table["identified"].all():
         warnings.warn(
-            f"The data cannot identify the effect of {key!r} in the rows with identified=False: "
-            "they combine it with other metadata in a way that no documents support, so they "
-            "reflect the prior. The features involved are "
-            f"{abridged(np.array(covariates.feature_names)[confounded].tolist())}. Refit without "
-            "a column that another determines, or ask only for values that occur together.",
+            "The data cannot identify the effect in the rows with identified=False: they combine "
+            "metadata in a way that no documents support, so they reflect the prior. The features "
+            f"involved are {abridged(confounded)}. Refit without a column that another "
+            "determines, or ask only for values that occur together.",
             UnidentifiedEffectWarning,
             stacklevel=2,
         )
     return table
+
+
+class Effects:
+    """The work on the training documents that the effects of all columns share."""
+
+    def __init__(self, model: Any, X: Any, metadata: Any, topic: Topics = None) -> None:
+        self.model, self.topics = final_model(model), chosen_topics(model, topic)
+        self.names = effect_columns(model)
+        if not self.names:
+            raise ValueError(
+                f"This {type(self.model).__name__} has no effects: they need a DMR that was fitted "
+                "with metadata that varies."
+            )
+        corpus = model_corpus(model, X, metadata=metadata)
+        self.covariates = covariates_of(model, X, corpus)
+        self.tokens = corpus.dtm.sum(axis=1, dtype=np.float64) * self.model.weight_scale_
+        _check_training_documents(self.model, self.tokens)
+
+    @cached_property
+    def regression(self) -> "_Regression":
+        return _Regression(self.model, self.covariates.features, self.tokens, self.topics)
+
+    def of(
+        self,
+        column: str | Sequence[str] | None,
+        *,
+        values: ArrayLike | None = None,
+        reference: Any = None,
+        by: str | Sequence[str] | None = None,
+        by_values: ArrayLike | None = None,
+        level: float = 0.95,
+    ) -> tuple[Table, list[str]]:
+        """The table of `topic_effects`, and the features behind its unidentified rows."""
+        covariates, key = self.covariates, _column_key(column, self.names)
+        observed = covariates.observed(key)
+        grid = _values(values, observed, key)
+        base = grid[0] if reference is None else _values([reference], observed, key)[0]
+        groups = None
+        within: list[dict[ColumnKey, Any]] = [{}]
+        if by is not None:
+            by_key = _column_key(by, self.names)
+            if set(np.atleast_1d(by_key)) & set(np.atleast_1d(key)):
+                raise ValueError(f"by must name another column than {key!r}.")
+            groups = _values(by_values, covariates.observed(by_key), by_key)
+            within = [{by_key: group} for group in groups]
+        elif by_values is not None:
+            raise ValueError("by_values needs by= to name their column.")
+
+        cells, confounded = [], np.zeros(len(covariates.feature_names), dtype=bool)
+        for setting in within:
+            baseline = _Scenario(self.regression, covariates.features_if(setting | {key: base}))
+            for value in grid:
+                features = covariates.features_if(setting | {key: value})
+                scenario = _Scenario(self.regression, features)
+                cells.append(_compare(scenario, baseline, level))
+                confounded |= scenario.confounded | baseline.confounded
+
+        table = {"topic": np.repeat(self.topics, len(cells))}
+        if groups is not None:
+            table["group"] = np.tile(np.repeat(groups, len(grid)), len(self.topics))
+        table["value"] = np.tile(grid, len(self.topics) * len(within))
+        for name in cells[0]:
+            table[name] = np.column_stack([cell[name] for cell in cells]).ravel()
+        return table, np.array(covariates.feature_names)[confounded].tolist()
 
 
 def _column_key(column: str | Sequence[str] | None, names: list[str]) -> ColumnKey:
@@ -218,7 +228,7 @@ def _check_training_documents(model: Any, tokens: np.ndarray) -> None:
         warnings.warn(
             f"X has {ratio:.3g} times the tokens that the model was fitted on. The intervals are "
             "right only if X is the training documents.",
-            stacklevel=3,
+            stacklevel=4,
         )
 
 

@@ -1,6 +1,5 @@
 """Look up the words, documents and authors of topics."""
 
-from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,7 +11,13 @@ from sklearn.utils import _safe_indexing, check_scalar, gen_batches, indexable
 from sktopic._corpus import Corpus
 from sktopic._fitted import final_model, is_probabilistic, model_corpus, vocabulary_of
 from sktopic._ranking import largest, relevance_scores
-from sktopic.inspection._tables import Table, Topics, chosen_topics, ranked_by_topic
+from sktopic.inspection._tables import (
+    Table,
+    Topics,
+    chosen_topics,
+    named_positions,
+    ranked_by_topic,
+)
 
 _SHARES_PER_BLOCK = 2**19
 _DEFAULT_WEIGHTS = {"probability": 1.0, "relevance": 0.6, "frex": 0.5}
@@ -260,12 +265,7 @@ def similar_authors(model: Any, author: str | int, *, n: int = 10, min_tokens: f
     """
     check_scalar(n, "n", Integral, min_val=1)
     final, names, eligible = _authors_of(model, min_tokens)
-    known = names.tolist()
-    if author not in known:
-        close = get_close_matches(str(author), [str(name) for name in known])
-        hint = f" The closest names are {close}." if close else ""
-        raise ValueError(f"{author!r} is not in the model's authors_.{hint}")
-    position = known.index(author)
+    (position,) = named_positions([author], names, "the model's authors_")
     others = eligible[eligible != position]
     shares, own = final.author_topic_, np.sqrt(final.author_topic_[position])
     blocks = gen_batches(len(shares), max(1, _SHARES_PER_BLOCK // len(own)))
@@ -300,14 +300,20 @@ class _Documents:
         return model_corpus(self.model, X, authors=authors, metadata=metadata)
 
 
-def _authors_of(model: Any, min_tokens: float) -> tuple[Any, np.ndarray, np.ndarray]:
-    """The final model, its authors' names, and the positions of those with enough tokens."""
-    check_scalar(min_tokens, "min_tokens", Real, min_val=0)
+def author_model(model: Any) -> Any:
+    """The final model, which must have authors."""
     final = final_model(model)
     if len(getattr(final, "authors_", ())) == 0:
         raise ValueError(
             f"This {type(final).__name__} knows no authors: fit an AuthorTopic with authors."
         )
+    return final
+
+
+def _authors_of(model: Any, min_tokens: float) -> tuple[Any, np.ndarray, np.ndarray]:
+    """The final model, its authors' names, and the positions of those with enough tokens."""
+    check_scalar(min_tokens, "min_tokens", Real, min_val=0)
+    final = author_model(model)
     tokens = final.author_counts_
     eligible = np.flatnonzero((tokens > 0) & (tokens >= min_tokens))
     return final, np.asarray(final.authors_, dtype=object), eligible

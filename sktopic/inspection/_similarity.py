@@ -1,6 +1,5 @@
 """Find documents and terms that lie close together in a model's space."""
 
-from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
@@ -20,7 +19,7 @@ from sktopic._fitted import (
     vocabulary_of,
 )
 from sktopic._vectorizer import CorpusVectorizer
-from sktopic.inspection._tables import Table
+from sktopic.inspection._tables import Table, chosen_positions, named_positions
 
 # What lies outside LSA's space projects to rounding noise, whose direction means nothing.
 _NOISE = 1e-6
@@ -82,7 +81,7 @@ def similar_documents(
         raise ValueError(f"query takes new documents; for a row of X, pass document={query}.")
     vectors = _document_vectors(model, X, authors, metadata)
     if query is None:
-        asked = _positions(document, len(vectors), "document")
+        asked = chosen_positions(document, len(vectors), "document")
         neighbours, similarities = _nearest_others(vectors, asked, n)
     else:
         queries = _document_vectors(
@@ -134,8 +133,8 @@ def similar_terms(
     if by_word or vocabulary is not None or known_vocabulary(model) is not None:
         words = vocabulary_of(model, vocabulary)
         if by_word:
-            term = _columns(labels, words)
-    asked = _positions(term, len(vectors), "term")
+            term = named_positions(labels, words, "the vocabulary")
+    asked = chosen_positions(term, len(vectors), "term")
     neighbours, similarities = _nearest_others(vectors, asked, n)
     if words is None:
         return _table(asked, similarities, term=neighbours)
@@ -173,26 +172,6 @@ def _unit_rows(vectors: np.ndarray, floors: np.ndarray | float) -> np.ndarray:
     """Scale rows to length 1, or to 0 where they are no longer than their floor."""
     lengths = row_norms(vectors)
     return vectors / np.where(lengths > floors, lengths, np.inf)[:, None]
-
-
-def _positions(chosen: ArrayLike | None, size: int, name: str) -> np.ndarray:
-    positions = np.arange(size) if chosen is None else np.atleast_1d(chosen)
-    numbers = positions.ndim == 1 and positions.size > 0 and positions.dtype.kind in "iu"
-    if not numbers or positions.min() < 0 or positions.max() >= size:
-        raise ValueError(
-            f"{name} must be a position from 0 to {size - 1} or a list of them; got {chosen!r}."
-        )
-    return positions
-
-
-def _columns(labels: np.ndarray, words: np.ndarray) -> list[int]:
-    columns = {word: column for column, word in enumerate(words)}
-    for label in labels:
-        if label not in columns:
-            close = get_close_matches(label, columns)
-            hint = f" The closest words are {close}." if close else ""
-            raise ValueError(f"{label!r} is not in the vocabulary.{hint}")
-    return [columns[label] for label in labels]
 
 
 def _nearest(vectors: np.ndarray, queries: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,9 +1,11 @@
-"""The long tables that look-ups and effects return."""
+"""The rows that look-ups and effects are asked for, and the long tables that they return."""
 
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sktopic._fitted import final_model
 
@@ -12,17 +14,33 @@ Table = dict[str, np.ndarray]
 Topics = int | Sequence[int] | np.ndarray | None
 
 
-def chosen_topics(model: Any, topic: Topics) -> np.ndarray:
-    """The topic numbers that a `topic` argument asks for."""
-    n_topics = len(final_model(model).components_)
-    topics = np.arange(n_topics) if topic is None else np.atleast_1d(topic)
-    numbers = topics.ndim == 1 and topics.size > 0 and topics.dtype.kind in "iu"
-    if not numbers or topics.min() < 0 or topics.max() >= n_topics:
+def chosen_positions(chosen: ArrayLike | None, size: int, name: str) -> np.ndarray:
+    """The positions that an argument asks for: one, a list, or None for all."""
+    positions = np.arange(size) if chosen is None else np.atleast_1d(chosen)
+    numbers = positions.ndim == 1 and positions.size > 0 and positions.dtype.kind in "iu"
+    if not numbers or positions.min() < 0 or positions.max() >= size:
         raise ValueError(
-            f"topic must be a number from 0 to {n_topics - 1}, a list of such numbers, or None "
-            f"for all; got {topic!r}."
+            f"{name} must be a number from 0 to {size - 1}, a list of such numbers, or None for "
+            f"all; got {chosen!r}."
         )
-    return topics
+    return positions
+
+
+def chosen_topics(model: Any, topic: Topics) -> np.ndarray:
+    return chosen_positions(topic, len(final_model(model).components_), "topic")
+
+
+def named_positions(names: Iterable[Any], known: Iterable[Any], holder: str) -> np.ndarray:
+    """Where each of `names` stands in `known`. A misspelt one is an error with suggestions."""
+    position_of = {name: position for position, name in enumerate(known)}
+    positions = []
+    for name in names:
+        if name not in position_of:
+            close = get_close_matches(str(name), list(map(str, position_of)))
+            hint = f" The closest are {close}." if close else ""
+            raise ValueError(f"{name!r} is not in {holder}.{hint}")
+        positions.append(position_of[name])
+    return np.array(positions, dtype=np.intp)
 
 
 def ranked_by_topic(topics: np.ndarray, tables: Iterable[Table]) -> Table:

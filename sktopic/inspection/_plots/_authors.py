@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import leaves_list, linkage
 from sklearn.utils import check_scalar
 
-from sktopic._fitted import final_model
+from sktopic._ranking import largest
 from sktopic.inspection._captions import TopicNames, topic_captions
+from sktopic.inspection._lookups import author_model
 from sktopic.inspection._plots._axes import percent_ticks, single_axes
 from sktopic.inspection._plots._text import as_typed, numbered, shorten
-from sktopic.inspection._tables import Topics, chosen_topics
+from sktopic.inspection._tables import Topics, chosen_topics, named_positions
 
 
 class AuthorTopicDisplay:
@@ -89,11 +90,7 @@ class AuthorTopicDisplay:
         -------
         display : AuthorTopicDisplay
         """
-        model = final_model(estimator)
-        if not len(getattr(model, "authors_", ())):
-            raise ValueError(
-                f"This {type(model).__name__} has no authors. Fit an AuthorTopic with authors."
-            )
+        model = author_model(estimator)
         rows = _most_prolific(model, n_authors) if authors is None else _rows_of(model, authors)
         topics = chosen_topics(model, topic)
         captions = topic_captions(estimator, topic_names, vocabulary)
@@ -143,7 +140,7 @@ class AuthorTopicDisplay:
 
 def _most_prolific(model: Any, n_authors: int) -> np.ndarray:
     check_scalar(n_authors, "n_authors", (int, np.integer), min_val=1)
-    rows = np.argsort(-model.author_counts_, kind="stable")[:n_authors]
+    rows = largest(model.author_counts_, n_authors)
     if len(rows) < 3:
         return rows
     tree = linkage(np.sqrt(model.author_topic_[rows]), "average", optimal_ordering=True)
@@ -151,10 +148,7 @@ def _most_prolific(model: Any, n_authors: int) -> np.ndarray:
 
 
 def _rows_of(model: Any, authors: Sequence[Any]) -> np.ndarray:
-    row_of = {author: row for row, author in enumerate(model.authors_)}
     names = [authors] if isinstance(authors, str) else list(authors)
-    if unknown := [name for name in names if name not in row_of]:
-        raise ValueError(f"The model was not fitted on these authors: {unknown}.")
     if not names:
         raise ValueError("authors is empty: name at least one.")
-    return np.array([row_of[name] for name in names])
+    return named_positions(names, model.authors_, "the model's authors_")

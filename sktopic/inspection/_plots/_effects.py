@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sktopic.inspection._captions import TopicNames, topic_captions, value_name
-from sktopic.inspection._effects import effect_columns, topic_effects
+from sktopic.inspection._covariates import effect_columns
+from sktopic.inspection._effects import topic_effects
 from sktopic.inspection._plots._axes import hide_spines, label_panels, panel_axes, percent_ticks
 from sktopic.inspection._plots._text import as_typed, numbered, shorten
 from sktopic.inspection._tables import Table

@@ -1,15 +1,14 @@
 """The report's authors and effects."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from sktopic._fitted import final_model
 from sktopic._ranking import largest
 from sktopic.inspection._captions import value_name
-from sktopic.inspection._effects import UnidentifiedEffectWarning, effect_columns, topic_effects
+from sktopic.inspection._covariates import OwnEncoding, effect_columns
+from sktopic.inspection._effects import Effects
 from sktopic.inspection._lookups import top_authors
 from sktopic.inspection._report._words import significant
 from sktopic.inspection._tables import Table
@@ -38,26 +37,27 @@ def effects_by_column(
     model: Any, X: Any, columns: Sequence[str] | None, *, metadata: Any
 ) -> dict[str, Any]:
     """DMR's expected shares for each column, and notes on what was left out."""
-    notes, effects = [], []
-    if chosen := columns is not None:
-        columns = [columns] if isinstance(columns, str) else columns
+    if not len(effect_columns(model) if columns is None else columns):
+        return {"effects": [], "effectNotes": []}
+    effects, notes, charts = Effects(model, X, metadata), [], []
+    names, covariates = effects.names, effects.covariates
+    headed: dict[str, str | Sequence[str]]
+    if columns is not None:
+        headed = {str(name): name for name in ([columns] if isinstance(columns, str) else columns)}
+    elif len(names) > 1 and isinstance(covariates, OwnEncoding) and covariates.is_one_hot(names):
+        headed = {"group": names}
     else:
-        available = effect_columns(model)
-        columns = available[:_MAX_COLUMNS]
-        if len(available) > len(columns):
-            notes.append(f"These are the first {len(columns)} of {len(available):,} columns.")
-    for column in columns:
+        headed = {name: name for name in names[:_MAX_COLUMNS]}
+        if len(names) > _MAX_COLUMNS:
+            notes.append(f"These are the first {_MAX_COLUMNS} of {len(names):,} columns.")
+    for heading, column in headed.items():
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", UnidentifiedEffectWarning)  # the page flags them
-                table = topic_effects(model, X, column, metadata=metadata)
+            charts.append(_effect(heading, effects.of(column)[0], len(effects.topics)))
         except ValueError as error:
-            if chosen:
+            if columns is not None:
                 raise
-            notes.append(f"{column}: {error}")
-        else:
-            effects.append(_effect(str(column), table, len(final_model(model).components_)))
-    return {"effects": effects, "effectNotes": notes}
+            notes.append(f"{heading}: {error}")
+    return {"effects": charts, "effectNotes": notes}
 
 
 def _effect(column: str, table: Table, n_topics: int) -> dict[str, Any]:

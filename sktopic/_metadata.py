@@ -229,7 +229,10 @@ def _pooled(parts: Sequence[Column], sizes: np.ndarray) -> Column:
     first = parts[0]
     for part in parts:
         if part.kind != first.kind and {part.kind, first.kind} != {"indicator", "number"}:
-            raise _changed_kind(first, f"{part.kind}s")
+            raise ValueError(
+                f"The metadata column {first.name!r} holds {first.kind}s in one block and "
+                f"{part.kind}s in another. Give it the same dtype in all."
+            )
     if first.kind == "label":
         return replace(first, labels=sorted_labels({x for part in parts for x in part.labels}))
     low, high = min(part.low for part in parts), max(part.high for part in parts)

@@ -22,6 +22,13 @@ metadata= even under metadata routing, so every score would be NaN. There are tw
     search.fit(Corpus(dtm, authors=authors, metadata=metadata), y)
 2. Leave scoring unset, so that the search calls the pipeline's own score method."""
 
+_SCORE_NOT_ROUTED = """\
+authors= or metadata= is routed to fit but not to score, so every score would be NaN. Before \
+version 1.8, scikit-learn routes nothing to a pipeline's own score method. There are two fixes.
+1. Put the side data inside X:
+    search.fit(Corpus(dtm, authors=authors, metadata=metadata))
+2. Use scikit-learn 1.8 or newer, and leave the model's score requests as they are."""
+
 
 def refuse_unrouted_keywords() -> None:
     """Raise if `fit` got its keywords from a cross-validation that will withhold them later.
@@ -38,8 +45,12 @@ def refuse_unrouted_keywords() -> None:
             continue
         if not get_config()["enable_metadata_routing"]:
             _stop(_ROUTING_OFF)
-        if _scores_predictions(frame.f_locals["scorer"]):
+        kinds = _kinds_of(frame.f_locals["scorer"])
+        if "_Scorer" in kinds:
             _stop(_SCORER_DROPS_THEM)
+        scored_with = {"authors", "metadata"}.intersection(frame.f_locals["score_params"])
+        if "_PassthroughScorer" in kinds and not scored_with:
+            _stop(_SCORE_NOT_ROUTED)
 
 
 def _stop(message: str) -> NoReturn:
@@ -47,6 +58,6 @@ def _stop(message: str) -> NoReturn:
     raise ValueError(message)
 
 
-def _scores_predictions(scorer: Any) -> bool:
+def _kinds_of(scorer: Any) -> set[str]:
     several = getattr(scorer, "_scorers", {"score": scorer})
-    return any(type(each).__name__ == "_Scorer" for each in several.values())
+    return {type(each).__name__ for each in several.values()}

@@ -2,11 +2,13 @@
 
 import gzip
 import json
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from conftest import CORPORA
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
@@ -23,6 +25,7 @@ from sklearn.model_selection import (
     validation_curve,
 )
 from sklearn.pipeline import Pipeline
+from sklearn.utils.fixes import parse_version
 
 from sktopic import DMR, LDA, LSA, AuthorTopic, Corpus, CorpusVectorizer
 from sktopic.datasets import make_topic_corpus
@@ -113,11 +116,19 @@ def test_cross_validation_of_a_frame_or_a_corpus_equals_slicing_by_hand(case):
     assert_allclose(perplexities, -np.exp(np.negative(expected)))
 
 
+def stopped_if_pipelines_cannot_route_to_score():
+    if parse_version(sklearn.__version__) >= parse_version("1.8"):
+        return nullcontext()
+    return pytest.raises(ValueError, match=r"(?s)Before version 1\.8.*Corpus\(dtm")
+
+
 @pytest.mark.parametrize("in_pipeline", [False, True])
 def test_cross_validation_with_routed_keywords_equals_slicing_by_hand(case, routing, in_pipeline):
     model = Pipeline([("topics", case.model)]) if in_pipeline else case.model
     expected = case.scores_by_hand()
-    assert_array_equal(cross_val_score(model, case.dtm, cv=FOLDS, params=case.keywords), expected)
+    with stopped_if_pipelines_cannot_route_to_score() if in_pipeline else nullcontext():
+        scores = cross_val_score(model, case.dtm, cv=FOLDS, params=case.keywords)
+        assert_array_equal(scores, expected)
     perplexities = cross_val_score(
         model, case.dtm, cv=FOLDS, params=case.keywords, scoring=neg_perplexity_scorer
     )
@@ -168,9 +179,9 @@ def test_a_classifier_after_the_topics(case):
     assert by_frame.min() > 0.8
     by_corpus = cross_val_score(bare, case.corpus, case.target, cv=FOLDS, scoring="accuracy")
     assert_array_equal(by_corpus, by_frame)
-    with config_context(enable_metadata_routing=True):
+    with config_context(enable_metadata_routing=True), stopped_if_pipelines_cannot_route_to_score():
         by_keyword = cross_val_score(bare, case.dtm, case.target, cv=FOLDS, params=case.keywords)
-    assert_array_equal(by_keyword, by_frame)
+        assert_array_equal(by_keyword, by_frame)
 
 
 def test_folds_of_unseen_authors_or_labels_score_finitely_and_lower(case):

@@ -7,25 +7,19 @@ the longest document. Converting the counts to gensim's formats is not timed.
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
 from gensim.corpora import Dictionary
 from gensim.models import CoherenceModel
+from measuring import timed_best
 
 from sktopic import LDA
 from sktopic.metrics import coherence
 
 
-def timed(function, *args, **kwargs):
-    start = time.perf_counter()
-    result = function(*args, **kwargs)
-    return np.asarray(result), time.perf_counter() - start
-
-
-def gensim_coherence(**settings):
+def gensim_coherence(settings):
     return CoherenceModel(topn=10, processes=1, **settings).get_coherence_per_topic()
 
 
@@ -50,11 +44,12 @@ def main():
 
     print(f"{arguments.folder.name}: {counts.shape[0]} documents, {arguments.topics} topics")
     print(f"{'measure':8}{'sktopic s':>10}{'gensim s':>10}{'ratio':>8}{'mean':>9}{'max diff':>10}")
+    coherence(model, counts)  # compiles
     for measure, settings in peers.items():
-        ours, our_time = timed(coherence, model, counts, measure)
-        theirs, their_time = timed(gensim_coherence, **common, **settings)
+        our_time, ours = timed_best(coherence, model, counts, measure)
+        their_time, theirs = timed_best(gensim_coherence, common | settings)
         print(
-            f"{measure:8}{our_time:10.3f}{their_time:10.3f}{their_time / our_time:8.1f}"
+            f"{measure:8}{our_time:10.4f}{their_time:10.4f}{their_time / our_time:8.1f}"
             f"{ours.mean():9.4f}{abs(ours - theirs).max():10.1e}"
         )
 

@@ -8,12 +8,12 @@ are shuffled unless --in-order is given. Converting them to gensim's layout is n
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
 from gensim.models import LsiModel
+from measuring import timed, timed_best
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfTransformer
 from threadpoolctl import threadpool_limits
@@ -23,10 +23,8 @@ from sktopic import LSA
 N_BATCHES = 10
 
 
-def timed(function, *args):
-    start = time.perf_counter()
-    result = function(*args)
-    return result, time.perf_counter() - start
+def best_of_three(function, *args):
+    return min((timed(function, *args) for _ in range(3)), key=lambda run: run[0])
 
 
 def report(task, k, tool, seconds, our_seconds, values=None, exact=None):
@@ -51,30 +49,31 @@ def update_gensim(batches, k):
 
 
 def race(X, k, tasks, order):
-    model, ours = timed(LSA(k).fit, X)
-    arpack, arpack_time = timed(TruncatedSVD(k, algorithm="arpack", random_state=0).fit, X)
+    ours, model = timed_best(LSA(k).fit, X)
+    arpack_time, arpack = timed_best(TruncatedSVD(k, algorithm="arpack", random_state=0).fit, X)
     exact = arpack.singular_values_
     if "fit" in tasks:
         report("fit", k, "sktopic", ours, ours, model.singular_values_, exact)
         report("fit", k, "TruncatedSVD, ARPACK", arpack_time, ours, exact, exact)
+        single = TruncatedSVD(k, algorithm="arpack", random_state=0)
+        seconds, _ = timed_best(single.fit, X.astype(np.float32))
+        report("fit", k, "the same in float32", seconds, ours, single.singular_values_, exact)
         for n_iter in (5, 100):
-            peer, seconds = timed(TruncatedSVD(k, n_iter=n_iter, random_state=0).fit, X)
+            seconds, peer = timed_best(TruncatedSVD(k, n_iter=n_iter, random_state=0).fit, X)
             tool = f"TruncatedSVD, n_iter={n_iter}"
             report("fit", k, tool, seconds, ours, peer.singular_values_, exact)
     if "use" in tasks:
-        ours, theirs, scoring = (
-            min(timed(method, X)[1] for _ in range(3))
-            for method in (model.transform, arpack.transform, model.score)
-        )
+        methods = model.transform, arpack.transform, model.score
+        ours, theirs, scoring = (timed_best(method, X)[0] for method in methods)
         report("transform", k, "sktopic", ours, ours)
         report("transform", k, "TruncatedSVD", theirs, ours)
         report("score", k, "sktopic", scoring, scoring)
     if "update" in tasks:
         task = f"{N_BATCHES} batches"
         batches = [X[rows] for rows in np.array_split(order, N_BATCHES)]
-        values, ours = timed(update_sktopic, batches, k)
+        ours, values = best_of_three(update_sktopic, batches, k)
         report(task, k, "sktopic", ours, ours, values, exact)
-        values, seconds = timed(update_gensim, [batch.T.tocsc() for batch in batches], k)
+        seconds, values = best_of_three(update_gensim, [batch.T.tocsc() for batch in batches], k)
         report(task, k, "gensim LsiModel", seconds, ours, values, exact)
 
 

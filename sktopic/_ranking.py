@@ -1,5 +1,7 @@
 """Pick the best few of many scores."""
 
+import math
+
 import numpy as np
 
 
@@ -8,7 +10,11 @@ def largest(scores: np.ndarray, n: int) -> np.ndarray:
     n = min(n, len(scores))
     if n == 0:
         return np.empty(0, dtype=np.intp)
-    candidates = np.flatnonzero(scores >= np.partition(scores, -n)[-n])
+    scores = np.ascontiguousarray(scores)
+    # n stretches reach this floor. np.partition crawls on the tied zero counts of a topic.
+    starts = np.arange(0, len(scores), math.isqrt(len(scores) // n))
+    floor = np.sort(np.maximum.reduceat(scores, starts))[-n]
+    candidates = np.flatnonzero(scores >= floor)
     return candidates[np.argsort(-scores[candidates], kind="stable")[:n]]
 
 

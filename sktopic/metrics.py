@@ -16,6 +16,7 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.parallel import Parallel, delayed
 
+from sktopic._cooccurrence import count_together
 from sktopic._fitted import final_model, known_vocabulary, model_corpus, term_distributions
 from sktopic._ranking import largest
 
@@ -68,26 +69,16 @@ def coherence(model: Any, X: Any, measure: str = "npmi", n_words: int = 10) -> n
     if top_terms.shape[1] < 2:
         raise ValueError("Coherence is measured on pairs of words, and the model has one term.")
     dtm = model_corpus(model, X).dtm
-    n_documents = dtm.shape[0]
-    terms, columns = np.unique(top_terms, return_inverse=True)
-    present = dtm[:, terms].tocsc()
-    present.data = np.ones(present.nnz, dtype=np.int32)
-
+    documents = count_together(dtm, top_terms)
     higher, lower = np.triu_indices(top_terms.shape[1], 1)
-    scores = np.empty(len(top_terms))
-    for topic, topic_columns in enumerate(columns.reshape(top_terms.shape)):
-        words = present[:, topic_columns]
-        documents = (words.T @ words).toarray()
-        alone = np.maximum(documents.diagonal(), 1) / n_documents
-        together = documents[higher, lower] / n_documents
-        log_together = np.log(together + _NEVER)
-        if measure == "umass":
-            pairs = log_together - np.log(alone[higher])
-        else:
-            pairs = np.log(alone[higher] * alone[lower]) / log_together - 1
-            pairs[together == 1] = 1  # the limit of 0 / 0, for words in every document
-        scores[topic] = pairs.mean()
-    return scores
+    alone = np.maximum(documents.diagonal(axis1=1, axis2=2), 1) / dtm.shape[0]
+    together = documents[:, higher, lower] / dtm.shape[0]
+    log_together = np.log(together + _NEVER)
+    if measure == "umass":
+        return (log_together - np.log(alone[:, higher])).mean(axis=1)
+    pairs = np.log(alone[:, higher] * alone[:, lower]) / log_together - 1
+    pairs[together == 1] = 1  # the limit of 0 / 0, for words in every document
+    return pairs.mean(axis=1)
 
 
 def exclusivity(model: Any, n_words: int = 10) -> np.ndarray:

@@ -17,6 +17,7 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from sktopic import DMR, LDA, LSA, AuthorTopic, Corpus, CorpusVectorizer
+from sktopic._cooccurrence import count_together
 from sktopic.datasets import make_topic_corpus
 from sktopic.metrics import (
     coherence,
@@ -76,6 +77,14 @@ def test_coherence_matches_counting_by_hand(counts, measure):
     found = coherence(model, counts, measure, n_words=4)
     assert np.isfinite(found).all()
     np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("n_documents", [63, 64, 65, 200])
+def test_documents_are_counted_across_words_of_64_bits(n_documents):
+    present = np.random.default_rng(0).random((n_documents, 9)) < np.linspace(0, 1, 9)
+    groups = np.array([[8, 0, 3], [3, 7, 5]])
+    expected = [np.triu(present[:, terms].T.astype(int) @ present[:, terms]) for terms in groups]
+    np.testing.assert_array_equal(count_together(sp.csr_array(present), groups), expected)
 
 
 def test_words_that_are_absent_are_not_coherent():

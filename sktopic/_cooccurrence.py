@@ -1,0 +1,42 @@
+"""Count the documents in which words meet."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sktopic._sampling.compiling import frozen, kernel, step
+
+
+def count_together(dtm: csr_array, groups: np.ndarray) -> np.ndarray:
+    """``[g, i, j]``, for i <= j, is how many documents have both terms i and j of group g."""
+    indptr, indices = frozen(dtm.indptr, np.int64), frozen(dtm.indices, np.int32)
+    return _count_together(indptr, indices, dtm.shape[1], frozen(groups, np.int64))
+
+
+@kernel
+def _count_together(
+    indptr: np.ndarray, indices: np.ndarray, n_terms: int, groups: np.ndarray
+) -> np.ndarray:
+    n_documents, (n_groups, size) = len(indptr) - 1, groups.shape
+    counts = np.zeros((n_groups, size, size), np.int64)
+    bits = np.zeros(n_terms, np.int64)  # which of 64 documents have the term
+    for first in range(0, n_documents, 64):
+        for document in range(first, min(first + 64, n_documents)):
+            for entry in range(indptr[document], indptr[document + 1]):
+                bits[indices[entry]] |= 1 << (document - first)
+        for group in range(n_groups):
+            for i in range(size):
+                for j in range(i, size):
+                    counts[group, i, j] += _ones(bits[groups[group, i]] & bits[groups[group, j]])
+        for term in groups.flat:  # the other terms are never read
+            bits[term] = 0
+    return counts
+
+
+@step
+def _ones(bits: int) -> int:
+    """LLVM turns this loop into one instruction."""
+    count = 0
+    while bits:
+        bits &= bits - 1
+        count += 1
+    return count

@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
+from scipy.signal import lfilter
 from scipy.stats import norm
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
@@ -95,6 +96,25 @@ def test_disagreement_between_samples_widens_intervals(model, corpus):
     narrow, wide = (topic_effects(x, corpus, "group") for x in (model, shaky))
     assert np.all(width(wide, "share") > 2 * width(narrow, "share"))
     assert np.all(width(wide) >= 2 * width(narrow))
+
+
+def test_correlated_samples_count_as_fewer(model, corpus):
+    noise = np.random.default_rng(0).normal(size=(400, 50))
+    chain = lfilter([1], [1, -0.6], noise, axis=0)
+    assert _effects._effective_number(noise) == pytest.approx(400, rel=0.05)
+    assert _effects._effective_number(chain) == pytest.approx(400 * 0.4 / 1.6, rel=0.05)
+
+    drifting = copy.copy(model)
+    drifting.coef_draws_ = np.sort(model.coef_draws_, axis=0)
+    drifting.alpha_draws_ = np.sort(model.alpha_draws_, axis=0)
+    order = np.random.default_rng(0).permutation(len(model.coef_draws_))
+    mixing = copy.copy(model)
+    mixing.coef_draws_, mixing.alpha_draws_ = (
+        drifting.coef_draws_[order],
+        drifting.alpha_draws_[order],
+    )
+    narrow, wide = (width(topic_effects(x, corpus, "group"), "share") for x in (mixing, drifting))
+    assert np.all(wide > narrow)
 
 
 def test_95_percent_intervals_cover_planted_effects():

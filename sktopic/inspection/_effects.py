@@ -245,6 +245,7 @@ class _Regression:
             raise ValueError(
                 "Intervals need several Gibbs samples, and this fit kept one. Raise max_iter."
             )
+        self.n_independent = _effective_number(self.draws)
         n_topics, n_features = self.coef.shape
         if n_topics * n_features**2 > _MAX_COVARIANCE_ENTRIES:
             raise ValueError(
@@ -282,6 +283,17 @@ class _Regression:
         mixture = np.random.default_rng(0).normal(size=len(outside))  # so that rows cannot cancel
         loadings = abs(self.unseen @ (mixture @ outside))[1:]
         return loadings > 1e-4 * loadings.max()
+
+    def margin(
+        self, gradient: np.ndarray, features: np.ndarray, draws: np.ndarray, level: float
+    ) -> np.ndarray:
+        """Half an interval's width by Rubin's rules: the tokens' topics are the missing data."""
+        n = self.n_independent
+        between = draws.var(axis=0) * (n + 1) / (n - 1)
+        total = np.maximum(self.covariance.variance(gradient, features), 0) + between
+        missing = np.divide(between, total, out=np.zeros_like(total), where=total > 0)
+        degrees_of_freedom = (n - 1) / np.maximum(missing, 1e-3) ** 2
+        return stdtrit(degrees_of_freedom, (1 + level) / 2) * np.sqrt(total)
 
 
 class _Scenario:
@@ -326,16 +338,14 @@ def _weighted_rows(design: sp.csr_array) -> tuple[sp.csr_array, np.ndarray]:
 
 def _compare(scenario: _Scenario, baseline: _Scenario, level: float) -> Table:
     """One row of the result for each topic."""
-    covariance, share = scenario.regression.covariance, scenario.share
-    within = covariance.variance(scenario.gradient, scenario.features)
+    regression, share = scenario.regression, scenario.share
+    margin = regression.margin(scenario.gradient, scenario.features, scenario.draws, level)
     # On the logit scale, so that the interval of a small share stays above zero.
-    margin = _margin(within, scenario.draws, level) / np.maximum(share * (1 - share), 1e-300)
+    margin /= np.maximum(share * (1 - share), 1e-300)
 
     features = np.union1d(scenario.features, baseline.features)
     gradient = scenario.gradient_in(features) - baseline.gradient_in(features)
-    spread = _margin(
-        covariance.variance(gradient, features), scenario.draws - baseline.draws, level
-    )
+    spread = regression.margin(gradient, features, scenario.draws - baseline.draws, level)
     difference = share - baseline.share
     log_odds = logit(share.clip(0, 1))
     return {
@@ -349,11 +359,13 @@ def _compare(scenario: _Scenario, baseline: _Scenario, level: float) -> Table:
     }
 
 
-def _margin(within: np.ndarray, draws: np.ndarray, level: float) -> np.ndarray:
-    """Half an interval's width by Rubin's rules: the tokens' topics are the missing data."""
+def _effective_number(draws: np.ndarray) -> float:
+    """How many independent draws these are worth, taken as an autoregression of order one."""
     n_draws = len(draws)
-    between = (1 + 1 / n_draws) * draws.var(axis=0, ddof=1)
-    total = np.maximum(within, 0) + between
-    missing = np.divide(between, total, out=np.zeros_like(total), where=total > 0)
-    degrees_of_freedom = (n_draws - 1) / np.maximum(missing, 1e-3) ** 2
-    return stdtrit(degrees_of_freedom, (1 + level) / 2) * np.sqrt(total)
+    series = draws[:, np.ptp(draws, axis=0) > 0]
+    if series.size == 0:
+        return n_draws
+    series = series - series.mean(axis=0)
+    lagged = np.mean((series[1:] * series[:-1]).sum(axis=0) / (series**2).sum(axis=0))
+    correlation = np.clip(lagged + (1 + 3 * lagged) / n_draws, 0, 1)  # a short series reads low
+    return max(2.0, n_draws * (1 - correlation) / (1 + correlation))

@@ -94,8 +94,10 @@ def draw_docs(corpora: Path, out: Path) -> None:
     )
     trends = make_pipeline(vectorizer, DMR(24, random_state=0)).fit(frame)
     title = "State of the Union, 1790–2020"
-    save_screenshot(trends, frame, out / "report.png", "soviet", texts="text", title=title)
-    save_plot(EffectsDisplay.from_estimator(trends, frame, topic=range(12)), out / "effects.png")
+    save_screenshot(trends, frame, out / "report.png", "cuba", texts="text", title=title)
+    years = range(1790, 2021, 2)
+    effects = EffectsDisplay.from_estimator(trends, frame, values=years, topic=range(12))
+    save_plot(effects, out / "effects.png")
     save_plot(TopicMapDisplay.from_estimator(trends), out / "map.png")
     presidents = AuthorTopic(20, random_state=0).fit(sotu)
     in_order = list(frame["authors"].unique()[-24:])

@@ -39,7 +39,9 @@ function wordBar(word, amount, part, whole) {
 function relevantWords(weights) {
   const size = data.sizes[state.topic];
   const words = data.rankings[state.topic][Math.round(slider.value / slider.step)];
-  const widest = Math.max(...words.map((word) => weights.get(word).overall));
+  const largest = (key) => Math.max(...words.map((word) => weights.get(word)[key]));
+  // One word that is common everywhere must not squeeze the topic's own bars.
+  const widest = Math.min(largest("overall"), 1.5 * size * largest("weight"));
   byId("relevance-value").textContent = `λ = ${Number(slider.value).toFixed(1)}`;
   return words.map((word) => {
     const { weight, overall } = weights.get(word);

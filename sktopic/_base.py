@@ -27,6 +27,7 @@ from sktopic._topic_model import TopicModel
 
 _PRIOR = [StrOptions({"auto"}), Interval(Real, SMALLEST_PRIOR, LARGEST_PRIOR, closed="both")]
 _SMALLEST_MEAN = 1e-300
+BATCH_WEIGHT = 3.0  # of a new token against an earlier one, in dividing a term among topics
 
 
 class Setup(NamedTuple):
@@ -108,6 +109,9 @@ class SampledTopicModel(TopicModel):
 
         Only counts are kept, so memory does not grow with the documents seen. Topics keep their
         numbers; new authors and labels are taken as they come. Parameters are those of `fit`.
+
+        The first batch, or an earlier `fit`, lays out the topics, and a theme that it lacks gets no
+        topic of its own. Make it a large random sample, and shuffle the rest if you can.
 
         Returns
         -------
@@ -308,6 +312,8 @@ class SampledTopicModel(TopicModel):
         if start is Start.FRESH and (setup.alpha.learnt or np.ptp(setup.alpha.alpha) == 0):
             order = np.argsort(-means.sum(axis=0, dtype=np.float64)[order], kind="stable")
         counts = np.zeros((self.n_features_in_, len(order))) if kept is None else kept
+        if kept is not None:
+            _favour_batch(kept, row_terms, means)
         self.topic_counts_ = add_columns(counts, row_terms, means, order)
         counts += outcome.beta
         counts /= self.topic_counts_ + len(counts) * outcome.beta
@@ -354,6 +360,18 @@ def weight_scale(total: float, n_entries: int) -> float:
     if total / n_entries < _SMALLEST_MEAN:
         raise ValueError(f"The entries of X average below {_SMALLEST_MEAN:g}, too small to scale.")
     return max(n_entries / total, 1.0)
+
+
+def _favour_batch(earlier: np.ndarray, rows: np.ndarray, batch: np.ndarray) -> None:
+    """Rescale both tables in place, so that their sum leans to the batch but keeps its row totals.
+
+    Earlier batches were sampled against less, so their division of a term is the less sure.
+    """
+    old, new = earlier.sum(axis=1)[rows], np.maximum(batch.sum(axis=1, dtype=np.float64), 0)
+    weighted, factors = old + BATCH_WEIGHT * new, np.ones(len(earlier))
+    factors[rows] = np.divide(old + new, weighted, out=np.ones(len(rows)), where=weighted > 0)
+    earlier *= factors[:, None]
+    batch *= BATCH_WEIGHT * factors[rows, None]
 
 
 def _fixed_alpha(alpha: Any, n_topics: int) -> np.ndarray:

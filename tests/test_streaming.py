@@ -126,11 +126,26 @@ def test_new_labels_are_appended_and_absent_ones_keep_their_effects():
 
 
 @pytest.mark.parametrize("column", ["group", "year"])
-def test_a_stream_in_the_order_of_its_metadata(column):
+def test_after_a_random_sample_a_stream_may_come_in_the_order_of_its_metadata(column):
+    """The sample lays out the topics: one group, or the first years, would lack some."""
     corpus, _ = planted(DMR)
-    train, test = corpus[np.argsort(corpus.metadata[column].to_numpy()[:1000])], corpus[1000:]
-    model = streamed(quick(DMR, 6, max_iter=150), train, 10)
-    assert model.perplexity(test) < 1.08 * quick(DMR, 6, max_iter=150).fit(train).perplexity(test)
+    sample, rest, test = corpus[:200], corpus[200:1000], corpus[1000:]
+    starts = [quick(DMR, 6, max_iter=150, random_state=seed).fit(sample) for seed in range(3)]
+    order = np.argsort(rest.metadata[column].to_numpy(), kind="stable")
+    model = streamed(max(starts, key=lambda start: start.score(sample)), rest[order], 10)
+    whole = quick(DMR, 6, max_iter=150).fit(corpus[:1000])
+    assert model.perplexity(test) < 1.04 * whole.perplexity(test)
+
+
+def test_a_batch_has_three_times_its_share_in_dividing_a_term():
+    model = quick(LDA, 2, alpha=0.01, beta=0.01, max_iter=100)
+    model.fit([[40, 0, 2, 1], [0, 40, 1, 0]] * 10 + [[40, 0, 0, 0]])
+    before = model.components_ * (model.topic_counts_[:, None] + 0.04) - 0.01
+    model.partial_fit([[0, 40, 1, 0]] * 10)
+    after = model.components_ * (model.topic_counts_[:, None] + 0.04) - 0.01
+    assert_allclose(before[:, 2], [20, 10], atol=0.1)
+    assert_allclose(after[:, 2], 40 * reference.normalised(np.array([[20, 10 + 3 * 10]]))[0], 0.01)
+    assert_allclose(after[:, 3], before[:, 3], atol=1e-9)  # absent from the batch
 
 
 @every_sampler

@@ -266,7 +266,7 @@ def startup(run: Run) -> None:
     print_header("A new process", "case", "seconds", "beyond importing scikit-learn and numba")
 
     def seconds(code: str, cache: str) -> float:
-        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}
         return timed(subprocess.run, [sys.executable, "-c", code], env=environment, check=True)[0]
 
     with tempfile.TemporaryDirectory() as cache:

@@ -1,7 +1,7 @@
 """A tour on the docstrings of NumPy, SciPy and scikit-learn: `python -m sktopic`."""
 
 from argparse import ArgumentParser
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +61,7 @@ def show_metadata(corpus: Corpus, n_topics: int) -> DMR:
     return model
 
 
-def print_topics(model: Any, names: Sequence[str], topics: np.ndarray) -> None:
+def print_topics(model: Any, names: Iterable[str], topics: np.ndarray) -> None:
     words = model.top_words(6)
     for name, topic in zip(names, topics, strict=True):
         print(f"  {name:<22}{' '.join(words[topic])}")

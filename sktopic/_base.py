@@ -279,7 +279,7 @@ class SampledTopicModel(TopicModel):
         alpha: Alpha,
         beta: float,
         start: Start,
-        sums: Counts,
+        sums: Counts | None,
         rng: np.random.Generator,
         threads: Threads,
     ) -> Outcome:
@@ -308,8 +308,7 @@ class SampledTopicModel(TopicModel):
     ) -> None:
         """Set the fitted attributes from the mean counts, added to those `kept` from before."""
         means, order = outcome.means.terms, np.arange(len(setup.alpha.alpha))
-        # Unequal alphas given by the user say which topic is which.
-        if start is Start.FRESH and (setup.alpha.learnt or np.ptp(setup.alpha.alpha) == 0):
+        if start is Start.FRESH and not setup.alpha.names_topics:
             order = np.argsort(-means.sum(axis=0, dtype=np.float64)[order], kind="stable")
         counts = np.zeros((self.n_features_in_, len(order))) if kept is None else kept
         if kept is not None:
@@ -352,7 +351,8 @@ class SampledTopicModel(TopicModel):
 
     def _threads(self) -> Threads:
         # In a parallel search, joblib sets numba's limit to each worker's share of the cores.
-        return Threads(min(int(effective_n_jobs(self.n_jobs)), numba.config.NUMBA_NUM_THREADS))
+        limit = vars(numba.config)["NUMBA_NUM_THREADS"]
+        return Threads(min(int(effective_n_jobs(self.n_jobs)), limit))
 
 
 def weight_scale(total: float, n_entries: int) -> float:

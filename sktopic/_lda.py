@@ -51,8 +51,8 @@ class LDA(SampledTopicModel):
     n_iter_ : int
         Sweeps run by the last call.
     history_ : dict of ndarray
-        For some sweeps of the last call, "sweep" and "log_likelihood": the log-probability per
-        token of the training terms given their topics. It shows convergence; it cannot choose K.
+        For some sweeps after the spare topics are merged, "sweep" and "log_likelihood": the joint
+        log-probability of terms and topics, per token. It shows convergence; it cannot choose K.
     n_features_in_ : int
         Number of terms.
 

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
-from scipy.stats import chi2
+from scipy.stats import chi2, entropy
 
 from sktopic._authors import encode_authors
 from sktopic._sampling.chain import Chain, Counts, choose_unit, heaviest_row
@@ -17,20 +17,17 @@ from sktopic._sampling.entries import Entries, Margins
 from sktopic._sampling.schedule import Threads
 from sktopic.datasets import make_topic_corpus
 
-KERNELS = {"dense": {"sparse": False}}
+KINDS = [("lda", False), ("dmr", False), ("authors", False), ("lda", True), ("dmr", True)]
 
 every_model = pytest.mark.parametrize("model", ["lda", "dmr", "authors"])
+every_kernel = pytest.mark.parametrize("model, sparse", KINDS)
 
 
-@pytest.fixture(scope="module", params=KERNELS)
-def new_chain(request):
-    def build(dtm, n_topics, unit=None, **side):
-        entries = Entries.of(sp.csr_array(dtm))
-        margins = Margins.of(entries, np.shape(dtm)[1])
-        unit = unit or choose_unit(heaviest_row(margins, side.get("bylines")))
-        return Chain(entries, margins, n_topics, unit, **side, **KERNELS[request.param])
-
-    return build
+def new_chain(dtm, n_topics, unit=None, **options):
+    entries = Entries.of(sp.csr_array(dtm))
+    margins = Margins.of(entries, np.shape(dtm)[1])
+    unit = unit or choose_unit(heaviest_row(margins, options.get("bylines")))
+    return Chain(entries, margins, n_topics, unit, **options)
 
 
 def sweep(chain, priors, beta, n_sweeps, seed=0, n_threads=1):
@@ -95,11 +92,15 @@ TINY = {
 }
 
 
-@pytest.mark.parametrize("case", TINY)
-def test_long_run_frequencies_are_the_enumerated_posterior(new_chain, case):
+@pytest.mark.parametrize(
+    "case, sparse",
+    [(case, False) for case in TINY] + [(case, True) for case in TINY if "authors" not in case],
+)
+def test_long_run_frequencies_are_the_enumerated_posterior(case, sparse):
     (dtm, priors, side), beta, n_sweeps = TINY[case], 0.3, 20_000
     priors, bylines = np.array(priors), side.get("bylines")
-    chain, visits = sweep(new_chain(dtm, priors.shape[1], **side), priors, beta, 10), Counter()
+    chain, visits = new_chain(dtm, priors.shape[1], sparse=sparse, **side), Counter()
+    sweep(chain, priors, beta, 10)
     with Threads(1) as threads:
         for seed in np.random.default_rng(1).integers(2**63, size=n_sweeps).tolist():
             chain.sweep(priors, beta, seed, threads)
@@ -119,7 +120,7 @@ def test_long_run_frequencies_are_the_enumerated_posterior(new_chain, case):
 
 @pytest.mark.parametrize("n_topics", [2, 15, 16, 17, 50, 113, 300])
 @pytest.mark.parametrize("model", ["lda", "dmr"])
-def test_batched_draws_follow_the_conditional_in_every_lane_and_vector(new_chain, model, n_topics):
+def test_batched_draws_follow_the_conditional_in_every_lane_and_vector(model, n_topics):
     """Heavy earlier counts fix the topics, so that one-token documents are independent draws."""
     rng, n_documents = np.random.default_rng(n_topics), 36_000
     terms = np.arange(n_documents) % 2
@@ -137,6 +138,35 @@ def test_batched_draws_follow_the_conditional_in_every_lane_and_vector(new_chain
     expected *= seen.sum(axis=2, keepdims=True) / expected.sum(axis=2, keepdims=True)
     statistic = np.sum((seen - expected) ** 2 / expected)
     assert chi2.sf(statistic, 2 * len(priors) * (n_topics - 1)) > 1e-4
+
+
+@pytest.mark.parametrize("n_topics", [2, 17, 300, 700])
+@pytest.mark.parametrize("model", ["lda", "dmr"])
+def test_sparse_draws_follow_the_prior_in_every_block(model, n_topics):
+    """Under a vast beta the terms say nothing, so one-token documents are independent draws."""
+    rng, n_documents = np.random.default_rng(n_topics), 60_000
+    side, priors = side_data(model, n_documents, n_topics, rng)
+    chain = new_chain(np.ones((n_documents, 1)), n_topics, sparse=True, **side)
+    documents, _, _, topics = assignments(sweep(chain, priors, 1e8, 2))
+    seen = np.zeros(priors.shape)
+    np.add.at(seen, (side.get("prior_rows", np.zeros(n_documents, int))[documents], topics), 1)
+    expected = reference.normalised(priors) * seen.sum(axis=1, keepdims=True)
+    assert chi2.sf(np.sum((seen - expected) ** 2 / expected), seen.size - len(seen)) > 1e-4
+
+
+@pytest.mark.parametrize("shape", [(400, 100), (5000, 8)], ids=["by document", "by term"])
+def test_long_lists_are_sampled_as_the_textbook_sampler_does(shape):
+    (n_documents, length), n_topics, beta = shape, 300, 0.02
+    dtm = make_topic_corpus(n_documents, 300, 20, document_length=length, random_state=0)[0].dtm
+    priors = np.random.default_rng(0).uniform(0.01, 0.1, (1, n_topics))
+    chain = sweep(new_chain(dtm, n_topics, sparse=True), priors * 1e10, 1e10, 1)
+    ours = reference.normalised(term_topic(sweep(chain, priors, beta, 30, seed=1)).T + beta)
+    bylines, flat = sp.eye_array(n_documents, format="csr"), np.ones((n_topics, 300))
+    plain = reference.gibbs(dtm, bylines, priors.repeat(n_documents, axis=0), beta, flat, 30, 0)
+    assert chain.grid.n_groups > 1
+    assert entropy(ours, axis=1).mean() == pytest.approx(entropy(plain, axis=1).mean(), rel=0.02)
+    found, expected = (reference.perplexity(dtm[:100], each, priors[0]) for each in (ours, plain))
+    assert found == pytest.approx(expected, rel=0.03)
 
 
 def assert_tables_are_a_recount(chain, dtm, bylines):
@@ -162,7 +192,7 @@ def assert_tables_are_a_recount(chain, dtm, bylines):
         assert_array_equal(copies, np.float32(by_owner[rows]))
 
 
-@every_model
+@every_kernel
 @given(
     shape=st.tuples(st.integers(1, 150), st.integers(1, 90)),
     mean=st.sampled_from([0.02, 0.5, 4, 30]),
@@ -170,22 +200,32 @@ def assert_tables_are_a_recount(chain, dtm, bylines):
     n_topics=st.integers(1, 70),
     n_threads=st.integers(1, 3),
 )
-def test_count_tables_equal_a_recount(new_chain, model, shape, mean, divisor, n_topics, n_threads):
+def test_count_tables_equal_a_recount(model, sparse, shape, mean, divisor, n_topics, n_threads):
     rng = np.random.default_rng(0)
     dtm = rng.poisson(mean * rng.exponential(size=shape)) / divisor
     dtm[-1, -1] += 1
     side, priors = side_data(model, shape[0], n_topics, rng)
-    chain = sweep(new_chain(dtm, n_topics, **side), priors, 0.05, 3, n_threads=n_threads)
+    chain = new_chain(dtm, n_topics, sparse=sparse, **side)
+    sweep(chain, priors, 0.05, 3, n_threads=n_threads)
     assert_tables_are_a_recount(chain, dtm, side.get("bylines"))
+    if not sparse:
+        labels, before = (
+            rng.permutation(n_topics).astype(np.uint16) // 2,
+            assignments(chain)[-1].copy(),
+        )
+        chain.merge_topics(labels)
+        assert_array_equal(assignments(chain)[-1], labels[before])
+        assert_tables_are_a_recount(chain, dtm, side.get("bylines"))
 
 
-@every_model
-def test_any_number_of_threads_gives_the_same_bits(new_chain, model):
+@every_kernel
+def test_any_number_of_threads_gives_the_same_bits(model, sparse):
     rng = np.random.default_rng(0)
     dtm = rng.poisson(2.3 * rng.exponential(size=(600, 400)))
     side, priors = side_data(model, len(dtm), 20, rng)
     one, *others = (
-        sweep(new_chain(dtm, 20, **side), priors, 0.05, 4, n_threads=n) for n in (1, 2, 3, 8)
+        sweep(new_chain(dtm, 20, sparse=sparse, **side), priors, 0.05, 4, n_threads=n)
+        for n in (1, 2, 3, 8)
     )
     assert one.grid.n_groups >= 8
     for chain in others:
@@ -194,13 +234,13 @@ def test_any_number_of_threads_gives_the_same_bits(new_chain, model):
 
 
 @pytest.mark.parametrize("value", [1, 1.00009])
-def test_the_heaviest_cell_does_not_overflow(new_chain, value):
+def test_the_heaviest_cell_does_not_overflow(value):
     chain = sweep(new_chain(np.full((2**16 - 1, 1), value), 1), np.ones((1, 1)), 0.1, 2)
     assert_allclose(term_topic(chain), (2**16 - 1) * value, rtol=1e-3)
 
 
 @every_model
-def test_the_tiled_schedule_predicts_as_well_as_the_textbook_sampler(new_chain, model):
+def test_the_tiled_schedule_predicts_as_well_as_the_textbook_sampler(model):
     """Both start from the same rough topics, so that they do not differ by local optima."""
     side = {"lda": {}, "dmr": {"n_groups": 3}, "authors": {"n_authors": 150}}[model]
     corpus, truth = make_topic_corpus(2000, 2500, 8, document_length=75, **side, random_state=0)

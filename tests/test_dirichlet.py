@@ -78,7 +78,7 @@ def test_beta_reaches_its_mode_and_terms_without_tokens_count():
         lambda beta: beta / 0.01 - np.log(beta) - log_evidence(counts, beta), bounds=(1e-4, 1)
     )
     assert terms.learn_beta(terms.learn_beta(0.01)) == pytest.approx(best.x, rel=2e-3)
-    assert terms.log_likelihood(0.3) == pytest.approx(log_evidence(counts, 0.3) / 10_000, rel=1e-4)
+    assert terms.log_likelihood(0.3) == pytest.approx(log_evidence(counts, 0.3), rel=1e-4)
 
 
 @pytest.fixture(params=["learnt alpha", "fixed alpha"])

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import reference
 from numpy.testing import assert_allclose
-from samplers import SMALL, quick
+from samplers import SMALL, assert_sound, quick
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, KFold
 
 from sktopic import LDA
+from sktopic._sampling import starting
 from sktopic.datasets import make_topic_corpus
 
 
@@ -20,6 +22,24 @@ def test_a_search_without_scoring_picks_the_planted_k_and_alpha(alpha):
     assert search.best_params_ == {"n_components": 8, "alpha": alpha}
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_no_planted_topic_is_lost_to_a_poor_optimum(seed):
+    corpus, truth = make_topic_corpus(300, 500, 15, random_state=seed)
+    found = LDA(15, max_iter=100, random_state=seed).fit(corpus).components_
+    order, _ = reference.match(found, truth.components)
+    assert abs(found[order] - truth.components).sum(axis=1).max() / 2 < 0.2
+
+
+def test_many_topics_fit_through_the_sparse_kernel_as_through_the_dense(monkeypatch):
+    corpus, _ = make_topic_corpus(500, 400, 8, random_state=0)
+    sparse = LDA(starting.SPARSE_FROM, max_iter=40, random_state=0).fit(corpus[:400])
+    assert_sound(sparse, corpus)
+    monkeypatch.setattr(starting, "SPARSE_FROM", np.inf)
+    dense = clone(sparse).fit(corpus[:400])
+    assert sparse.score(corpus[400:]) != dense.score(corpus[400:])
+    assert sparse.perplexity(corpus[400:]) == pytest.approx(dense.perplexity(corpus[400:]), 0.02)
+
+
 def test_an_asymmetric_alpha_and_beta_are_learnt():
     alpha = [0.05, 0.1, 0.2, 0.4, 0.8]
     corpus, truth = make_topic_corpus(1500, 500, 5, alpha=alpha, beta=0.05, random_state=0)
@@ -28,6 +48,16 @@ def test_an_asymmetric_alpha_and_beta_are_learnt():
     assert distance < 0.05
     assert_allclose(model.alpha_[order], alpha, rtol=0.15)
     assert model.beta_ == pytest.approx(0.05, rel=0.15)
+
+
+def test_the_history_is_the_joint_probability_of_terms_and_topics():
+    """Two topics with no term in common leave no doubt about any token's topic."""
+    by_document = np.random.default_rng(0).multinomial(30, [0.5, 0.5], size=100)
+    by_document[:45, 0] = by_document[55:, 1] = 0
+    model = LDA(2, alpha=0.2, beta=1e-4, random_state=0).fit(by_document)
+    by_topic = np.diag(by_document.sum(axis=0))
+    expected = reference.log_evidence(by_topic, 1e-4) + reference.log_evidence(by_document, 0.2)
+    assert model.history_["log_likelihood"][-1] == pytest.approx(expected / by_topic.sum(), 1e-3)
 
 
 def test_a_fixed_beta_is_in_force_when_topics_are_averaged():

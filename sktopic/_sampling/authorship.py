@@ -46,7 +46,9 @@ class Authorship(NamedTuple):
 
 
 @step
-def move_author(authors: Authorship, i: int, document: int, weight: int, prior_sum: float) -> int:
+def move_author(
+    authors: Authorship, i: int, document: int, weight: int, prior_sum: np.float32
+) -> int:
     """Add `weight` to the total of token i's author, and return that author's row."""
     row = authors.rows[authors.starts[document] + authors.places[i]]
     authors.totals[row] += weight
@@ -74,8 +76,8 @@ def mix_bylines(
         start, stop = authors.starts[document], authors.starts[document + np.uint64(1)]
         if ahead != document:
             for entry in range(authors.starts[ahead], authors.starts[ahead + np.uint64(1)]):
-                for k in range(np.uint64(0), width, np.uint64(WIDTH)):
-                    prefetch(counts, authors.rows[entry] * width + k)
+                for line in range(np.uint64(0), width, np.uint64(WIDTH)):
+                    prefetch(counts, authors.rows[entry] * width + line)
         norm = np.float32(0)
         for entry in range(start, stop):
             norm += authors.inverses[authors.rows[entry]]

@@ -7,11 +7,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from . import dense
+from . import sparse as sparse_kernel
 from .authorship import Authorship, reconcile
 from .entries import Entries, Margins
 from .lanes import WIDTH, aligned_zeros, padded, padded_table
 from .layout import EXACT_BELOW, Grid, Tokens
-from .schedule import Board, Threads
+from .schedule import Board, Sweep, Threads
 from .tables import Groups, Table, Tally
 
 _CELLS_PER_CALL = 2**28  # tokens x topics: a fraction of a second
@@ -43,6 +44,7 @@ class Chain:
 
     `prior_rows` gives each document its row of the priors; without it all share one.
     `bylines` is documents x authors, with no empty row; the authors then own the counts.
+    A `sparse` chain lists each row's topics; it takes no bylines, outside counts or merging.
     """
 
     def __init__(
@@ -54,7 +56,7 @@ class Chain:
         *,
         prior_rows: np.ndarray | None = None,
         bylines: csr_array | None = None,
-        sparse: bool | None = None,
+        sparse: bool = False,
     ) -> None:
         self.n_topics, self.n_terms, self.unit = n_topics, len(margins.term_tokens), unit
         self.n_tokens = int(margins.document_tokens.sum())
@@ -73,34 +75,58 @@ class Chain:
         if prior_rows is not None:
             self.prior_rows = prior_rows.astype(np.uint32)
             self.groups = Groups.of(prior_rows, prior_rows.max() + 1)
-        self.owner_table = Table.dense(n_rows, n_topics)
-        self.term_table = Table.dense(len(self.grid.row_terms), n_topics)
+        self._priors, self._scaled_priors = np.empty(0), np.empty(0)
+        self._lists = None
+        if sparse:
+            self.owner_table = Table.listed(margins.document_tokens, n_topics)
+            self.term_table = Table.listed(margins.term_tokens[self.grid.row_terms], n_topics)
+            self._lists = sparse_kernel.Lists(
+                self.tokens, self.owner_table, self.term_table, self.prior_rows
+            )
+        else:
+            self.owner_table = Table.dense(n_rows, n_topics)
+            self.term_table = Table.dense(len(self.grid.row_terms), n_topics)
 
     def sweep(self, priors: np.ndarray, beta: float, seed: int, threads: Threads) -> None:
-        """Redraw every token. `priors` has a row for each group of documents."""
+        """Redraw every token. `priors` has a row for each group of documents, and is not changed
+        in place between sweeps."""
+        if priors is not self._priors:
+            self._priors, self._scaled_priors = priors, padded_table(priors * self.unit).ravel()
         n_groups, exact = self.grid.n_groups, self.n_tokens < EXACT_BELOW
-        batch = 1 if exact else WIDTH
-        sweep = dense.Sweep(
+        batch, n_cells = 1 if exact else WIDTH, self.n_tokens * padded(self.n_topics)
+        sweep = Sweep(
             seed=np.uint64(seed),
             placed=self.placed,
             n_topics=self.n_topics,
-            document_priors=padded_table(priors * self.unit).ravel(),
+            document_priors=self._scaled_priors,
             beta=np.float32(beta * self.unit),
             beta_sum=np.float32(beta * self.unit * self.n_terms),
             batch=batch,
             refresh=batch if n_groups == 1 else 16 * batch,
-            max_tiles=1
-            + _CELLS_PER_CALL * n_groups**2 // (1 + self.n_tokens * padded(self.n_topics)),
+            max_tiles=1 + _CELLS_PER_CALL * n_groups**2 // (1 + n_cells),
         )
         if self.authors is not None:
             self.authors.inverses[:] = 1 / (self.authors.totals + priors.sum() * self.unit)
-        tables = self.owner_table.counts, self.term_table.counts
-        arguments = sweep, self.board, self.tokens, *tables, self.prior_rows, self.authors
-        threads.sweep(self.board, partial(dense.sample_tiles, *arguments))
+        shared = sweep, self.board, self.tokens
+        if self._lists is None:
+            tables = self.owner_table.counts, self.term_table.counts
+            work = partial(dense.sample_tiles, *shared, *tables, self.prior_rows, self.authors)
+        else:
+            work = partial(sparse_kernel.sample_tiles, *shared, *self._lists.axes(sweep))
+        threads.sweep(self.board, work)
         self.placed = True
         if self.authors is not None:
             for table in (self.owner_table.matrix, self.authors.totals[:, None]):
                 reconcile(table, self.authors.copied, np.empty_like(table[0]))
+
+    def merge_topics(self, labels: np.ndarray) -> None:
+        """Make topic k part of topic labels[k]."""
+        totals, self.n_topics = self.board.totals[: len(labels)], int(labels.max()) + 1
+        self.board = Board.empty(self.grid.n_groups, padded(self.n_topics))
+        np.add.at(self.board.totals, labels, totals)
+        self.tokens.topics[:] = labels[self.tokens.topics]
+        self.owner_table = self.owner_table.merged(labels)
+        self.term_table = self.term_table.merged(labels)
 
     def add_counts(self, counts: Counts) -> None:
         """Add tokens that are held elsewhere, and that this chain does not redraw."""

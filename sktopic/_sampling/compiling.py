@@ -12,16 +12,18 @@ from numba.extending import register_jitable
 from numpy.typing import DTypeLike
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Int = int | np.integer[Any]
 
 # numba's cache notices neither an edit to a helper in another file nor bounds checking.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_FINGERPRINT = sha256(_SOURCES + bytes(bool(numba.config.BOUNDSCHECK))).hexdigest()[:12]
+_FINGERPRINT = sha256(_SOURCES + bytes(bool(vars(numba.config)["BOUNDSCHECK"]))).hexdigest()[:12]
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use a function that Python calls; it releases the GIL."""
     function.__qualname__ += f"_{_FINGERPRINT}"  # the cache file takes this name
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no directory is writable: compile in each process
         compiled.enable_caching()
     return cast(Function, compiled)
@@ -29,8 +31,7 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Inline a function into the kernels that call it. It cannot allocate."""
-    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, register_jitable(_nrt=False, **options)(function))
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
 
 
 def frozen(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:

@@ -5,12 +5,12 @@ load waits for the previous draw. There is no running sum over all topics: weigh
 by lane, and a draw picks a lane and then a vector within it.
 """
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .authorship import Authorship, draw_authors, mix_bylines, move_author
-from .compiling import kernel, step
+from .compiling import Int, kernel, step
 from .lanes import (
     WIDTH,
     Lanes,
@@ -27,23 +27,9 @@ from .lanes import (
     where_less,
 )
 from .layout import SPARE_TOKENS, Tokens
-from .schedule import Board, claim_tile, finish_tile
+from .schedule import Board, Sweep, claim_tile, finish_tile
 
 _WIDTH, _BLOCK = np.uint64(WIDTH), np.uint64(WIDTH * WIDTH)
-
-
-class Sweep(NamedTuple):
-    """The settings of one sweep. Priors are in the fixed point of the counts."""
-
-    seed: np.uint64
-    placed: bool  # false until the tokens have topics
-    n_topics: int
-    document_priors: np.ndarray  # padded rows, flattened
-    beta: np.float32
-    beta_sum: np.float32
-    batch: int  # tokens drawn together
-    refresh: int  # tokens between readings of the topic totals
-    max_tiles: int  # before returning to Python, where Ctrl-C is heard
 
 
 @kernel
@@ -165,8 +151,8 @@ def _weigh(
 
 @step
 def _offsets(
-    documents: _Side, terms: _Side, prior_rows: np.ndarray | None, j: np.uint64, width: np.uint64
-) -> tuple[np.uint64, ...]:
+    documents: _Side, terms: _Side, prior_rows: np.ndarray | None, j: Int, width: np.uint64
+) -> tuple[Any, ...]:
     """Where token j's rows start, then those of the token that follows it in the next batch."""
     document, term = documents[1][documents[2] + j], terms[1][terms[2] + j]
     return (

@@ -94,11 +94,12 @@ class Alpha:
         return self.alpha
 
     @property
-    def needs_tally(self) -> bool:
-        return self.learnt
+    def names_topics(self) -> bool:
+        """Unequal alphas that are given, not learnt, say which topic is which."""
+        return not self.learnt and bool(np.ptp(self.alpha) > 0)
 
     def update(self, tally: Tally, settled: bool) -> None:
-        for _ in range(_FIXED_POINT_STEPS):
+        for _ in range(_FIXED_POINT_STEPS if self.learnt else 0):
             _, ups, downs = evidence(tally, self.table)
             alpha = (self.alpha * ups[0] + self.strength) / (downs[0] + self.strength / self.mode)
             self.alpha = np.clip(alpha, SMALLEST_PRIOR, LARGEST_PRIOR)
@@ -114,18 +115,18 @@ class TermTally:
         values, pooled = np.unique(values, return_inverse=True)  # beta is the same for all topics
         self._tally = Tally(
             starts=np.array([0, len(values) + n_topics], np.int64),
-            topics=np.repeat(np.uint32([0, 1]), [len(values), n_topics]),
+            topics=np.repeat(np.array([0, 1], np.uint32), [len(values), n_topics]),
             values=np.r_[values, totals],
             repeats=np.r_[np.bincount(pooled, repeats), np.ones(n_topics)].astype(np.uint32),
         )
-        self._n_terms, self._weight = n_terms, totals.sum()
+        self._n_terms, self.n_tokens = n_terms, totals.sum()
 
     def _evidence(self, beta: float) -> tuple[float, np.ndarray, np.ndarray]:
         return evidence(self._tally, np.array([[beta]]), np.array([beta * self._n_terms]))
 
     def log_likelihood(self, beta: float) -> float:
-        """log p(terms | topics of the tokens), per token."""
-        return self._evidence(beta)[0] / self._weight
+        """log p(terms | topics of the tokens)."""
+        return self._evidence(beta)[0]
 
     def learn_beta(self, beta: float) -> float:
         for _ in range(_FIXED_POINT_STEPS):

@@ -1,19 +1,23 @@
 """The fit loop: what happens after which sweep."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from .chain import Counts
-from .dirichlet import Alpha, TermTally
+from .dirichlet import ALPHA_MODE, BETA_MODE, Alpha, TermTally, evidence
+from .merging import matched_labels, merged_labels
 from .schedule import Threads
 from .tables import Tally
 
 ANNEALING = 10.0  # beta starts this many times too high, which avoids poor optima
-ANNEALED_SHARE = 0.6  # of the sweeps; then beta may be learnt
-BURN_IN_SHARE = 0.7  # of the sweeps; the rest are averaged
+# Shares of the sweeps after which spare topics are merged, beta is down and may be learnt, and
+# counts are averaged.
+MERGED_SHARE, ANNEALED_SHARE, BURN_IN_SHARE = 0.3, 0.65, 0.7
 _MAX_SAMPLES, _MAX_CHECKS, _MIN_CHECK_GAP = 30, 33, 5
+_SWAPS_BELOW = 500  # tokens; in so few, whole topics swap numbers, which would blur their means
 
 
 class Sampler(Protocol):
@@ -26,6 +30,7 @@ class Sampler(Protocol):
     def tally_owners(self) -> Tally: ...
     def tally_terms(self) -> Tally: ...
     def add_counts(self, counts: Counts) -> None: ...
+    def merge_topics(self, labels: np.ndarray) -> None: ...
     def new_sums(self) -> Counts: ...
     def add_to(self, sums: Counts, factor: float) -> None: ...
 
@@ -42,7 +47,7 @@ def run(
     sampler: Sampler,
     alpha: Alpha,
     beta: float,
-    sums: Counts,
+    sums: Counts | None,
     *,
     learn_beta: bool,
     anneal: bool,
@@ -51,23 +56,45 @@ def run(
     rng: np.random.Generator,
     threads: Threads,
 ) -> Outcome:
-    """Sweep placed tokens `n_sweeps` times. `progress` counts from 1 to that number."""
+    """Sweep placed tokens `n_sweeps` times, and add the mean counts to any `sums`.
+
+    `progress` counts from 1 to that number. The sampler may have more topics than `alpha`.
+    """
+    sweeps, merged, tiny = iter(progress), 0, False
+    if sampler.n_topics > len(alpha.alpha):
+        merged = int(MERGED_SHARE * n_sweeps)
+        flat = np.full((len(alpha.table), sampler.n_topics), ALPHA_MODE)
+        for _ in islice(sweeps, merged):
+            sampler.sweep(flat, ANNEALING * BETA_MODE, int(rng.integers(2**63)), threads)
+        counts = _term_counts(sampler)
+        sampler.merge_topics(merged_labels(counts, alpha.alpha))
+        tiny = bool(counts.sum() < _SWAPS_BELOW)
+        del counts
+    sums = sums or sampler.new_sums()
     burn_in = int(BURN_IN_SHARE * n_sweeps)
     annealed = int(ANNEALED_SHARE * n_sweeps) if anneal else 0
     sampled = range(n_sweeps, burn_in, -max(2, -((burn_in - n_sweeps) // _MAX_SAMPLES)))
-    checked = range(n_sweeps, 0, -max(_MIN_CHECK_GAP, -(-n_sweeps // _MAX_CHECKS)))
+    checked = range(n_sweeps, merged, -max(_MIN_CHECK_GAP, -(-n_sweeps // _MAX_CHECKS)))
     log_likelihoods = []
-    for sweep in progress:
-        heat = ANNEALING ** (1 - sweep / annealed) if sweep < annealed else 1.0
+    for sweep in sweeps:
+        heat = ANNEALING ** ((annealed - sweep) / (annealed - merged)) if sweep < annealed else 1.0
         sampler.sweep(alpha.table, beta * heat, int(rng.integers(2**63)), threads)
         if sweep in sampled:
+            if tiny and not alpha.names_topics and sweep > sampled[-1]:
+                sampler.merge_topics(matched_labels(_term_counts(sampler), sums.terms))
             sampler.add_to(sums, 1 / len(sampled))
         if sweep in checked:
-            terms = TermTally(sampler.tally_terms(), sampler.n_topics, sampler.n_terms)
-            if alpha.needs_tally:
-                alpha.update(sampler.tally_owners(), settled=sweep > burn_in)
+            owners, by_term = threads.run([sampler.tally_owners, sampler.tally_terms])
+            terms = TermTally(by_term, sampler.n_topics, sampler.n_terms)
+            alpha.update(owners, settled=sweep > burn_in)
             if learn_beta and sweep >= annealed:
                 beta = terms.learn_beta(beta)
-            log_likelihoods.append(terms.log_likelihood(beta * heat))
+            joint = terms.log_likelihood(beta) + evidence(owners, alpha.table)[0]
+            log_likelihoods.append(joint / terms.n_tokens)
     history = {"sweep": np.array(checked[::-1]), "log_likelihood": np.array(log_likelihoods)}
     return Outcome(sums, beta, history)
+
+
+def _term_counts(sampler: Sampler) -> np.ndarray:
+    sampler.add_to(counts := sampler.new_sums(), 1)
+    return counts.terms[:, : sampler.n_topics]

@@ -15,7 +15,6 @@ from .compiling import frozen, kernel, step
 from .entries import Entries, Rows, n_tokens_in, scramble
 from .lanes import (
     WIDTH,
-    Lanes,
     aligned_scratch,
     aligned_zeros,
     count_bits,
@@ -23,6 +22,7 @@ from .lanes import (
     multiply_add,
     padded,
     padded_table,
+    positive,
     splat,
     store,
     sum_lanes,
@@ -90,10 +90,8 @@ def _fold_in_jobs(
     cells = (entries.starts + prior_rows.starts) * padded(n_topics)
     ends = np.flatnonzero(np.diff(cells // _CELLS_PER_JOB)) + 1
     shared = entries, term_rows, table, padded_table(priors), prior_rows, complete, out
-    threads.run(
-        partial(_fold_in, *span, *shared)
-        for span in pairwise(sorted({0, *ends.tolist(), len(out)}))
-    )
+    spans = pairwise(sorted({0, *ends.tolist(), len(out)}))
+    threads.run(partial(_fold_in, first, last, *shared) for first, last in spans)
 
 
 @kernel
@@ -158,7 +156,7 @@ def _fold_in(
                 work.rows[n_seen] = term_rows[entries.terms[i]] * width
                 work.amounts[n_seen], work.token_weights[n_seen] = weight * seen, weight
                 n_seen += seen > 0
-            _settle(work, n_seen, table, priors, own_priors)
+            _settle(work, int(n_seen), table, priors, own_priors)
             if not complete:
                 for k in range(out.shape[1]):
                     out[document, k] = work.base[k]
@@ -181,11 +179,6 @@ def _heads(n_tokens: int, seed: np.uint64) -> int:
         seed = scramble(seed)
         heads += count_bits(seed >> np.uint64(64 - min(flipped - done, 64)))
     return heads
-
-
-@step
-def _positive(values: Lanes) -> Lanes:
-    return where_less(splat(0), values, values, splat(0))
 
 
 @step
@@ -218,13 +211,13 @@ def _settle(
         moved = splat(0)
         for k in range(0, width, WIDTH):
             change = load(work.mass, k) - load(work.before, k)
-            moved = moved + _positive(change) + _positive(splat(0) - change)
+            moved = moved + positive(change) + positive(splat(0) - change)
         settled = sum_lanes(moved) < TOLERANCE * length
     for k in range(0, width, WIDTH):
         store(
             work.base,
             k,
-            multiply_add(load(work.gain, k), _positive(load(work.mass, k)), load(work.base, k)),
+            multiply_add(load(work.gain, k), positive(load(work.mass, k)), load(work.base, k)),
         )
 
 
@@ -235,7 +228,7 @@ def _update_block(work: _Work, start: int, stop: int, table: np.ndarray) -> None
         own, total = splat(-work.token_weights[i]), splat(0)
         row, split, slot, k = work.rows[i], np.int64(i) * width, (np.int64(i) - start) * width, 0
         while k < width:
-            others = _positive(multiply_add(own, load(work.splits, split + k), load(work.mass, k)))
+            others = positive(multiply_add(own, load(work.splits, split + k), load(work.mass, k)))
             weight = multiply_add(load(work.gain, k), others, load(work.base, k)) * load(
                 table, row + k
             )
@@ -267,11 +260,11 @@ def _blend(work: _Work, priors: np.ndarray, own_priors: np.ndarray) -> None:
         for a in range(n_priors):
             total = splat(0)
             for k in range(0, width, WIDTH):
-                claimed = load(work.claims, a * width + k) * _positive(load(work.mass, k))
+                claimed = load(work.claims, a * width + k) * positive(load(work.mass, k))
                 total = total + claimed + load(priors, own_priors[a] * width + k)
             work.norms[a] = np.float32(1) / (sum_lanes(total) * np.float32(n_priors))
         for k in range(0, width, WIDTH):
-            mass, base, gain = _positive(load(work.mass, k)), splat(0), splat(0)
+            mass, base, gain = positive(load(work.mass, k)), splat(0), splat(0)
             for a in range(n_priors):
                 norm, prior = splat(work.norms[a]), load(priors, own_priors[a] * width + k)
                 base = multiply_add(prior, norm, base)

@@ -186,6 +186,14 @@ def where_less(out: _Emitter, left: Lanes, right: Lanes, then: Lanes, otherwise:
     return out.builder.select(out.builder.fcmp_ordered("<", left, right), then, otherwise)
 
 
+@_operation(_lanes, _lanes)
+def positive(out: _Emitter, values: ir.Value) -> ir.Value:
+    """np.maximum(values, 0)."""
+    return out.builder.select(
+        out.builder.fcmp_ordered(">", values, _FLOATS(None)), values, _FLOATS(None)
+    )
+
+
 @_operation(types.int64, _lanes, _lanes)
 def bits_less(out: _Emitter, left: ir.Value, right: ir.Value) -> ir.Value:
     """An integer whose bit i is set where left[i] < right[i]."""
@@ -210,6 +218,15 @@ def sum_lanes(out: _Emitter, values: ir.Value) -> ir.Value:
         picks = [lane ^ distance for lane in range(WIDTH)]
         values = out.builder.fadd(values, out.shuffle(values, values, picks))
     return out.builder.extract_element(values, _I32(0))
+
+
+@_operation(_lanes, _lanes)
+def cumulate(out: _Emitter, values: ir.Value) -> ir.Value:
+    """np.cumsum(values)."""
+    for distance in (1, 2, 4, 8):
+        picks = [lane - distance if lane >= distance else WIDTH for lane in range(WIDTH)]
+        values = out.builder.fadd(values, out.shuffle(values, _FLOATS(None), picks))
+    return values
 
 
 @_operation(types.void, None)

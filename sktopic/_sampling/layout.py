@@ -6,6 +6,7 @@ depends on the corpus alone. Within a tile, tokens are dealt so that any WIDTH i
 far-apart places.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -77,6 +78,14 @@ class Tokens(NamedTuple):
         _deal(entries, first_tiles, groups, rows, unit, np.zeros((len(sizes), 4), np.int64), tokens)
         return tokens
 
+    def sort_tiles(self, by: np.ndarray) -> None:
+        """Put each tile in the order of `documents` or of `terms`."""
+        for start, stop in pairwise(self.tile_starts):
+            keys = by[start:stop].astype(np.int64) << 32 | np.arange(stop - start)
+            order = np.sort(keys) & 0xFFFFFFFF  # several times faster than a stable argsort
+            for field in (self.documents, self.terms, self.weights):
+                field[start:stop] = field[start:stop][order]
+
 
 @kernel
 def _measure_tiles(
@@ -109,7 +118,7 @@ def _deal(
         for i in range(np.uint64(starts[document]), np.uint64(starts[document + 1])):
             term, n_tokens = np.uint32(terms[i]), n_tokens_in(values[i])
             tile = np.uint64(first_tiles[document]) + term_groups[term]
-            weight = max(np.int64(values[i] * unit / n_tokens + 0.5), np.int64(1))
+            weight = min(max(int(values[i] * unit / n_tokens + 0.5), 1), unit)
             start = tokens.tile_starts[tile]
             n_batches = (tokens.tile_starts[tile + np.uint64(1)] - start) // WIDTH
             n_lanes, left, batch = cursors[tile, 0], cursors[tile, 1], cursors[tile, 2]

@@ -70,10 +70,6 @@ class Regression(Alpha):
     def estimate(self) -> np.ndarray:
         return clipped_exp(np.mean(self.draws, axis=0)[0]) if self.learnt else self.alpha
 
-    @property
-    def needs_tally(self) -> bool:
-        return True
-
     def _priors(self, weights: np.ndarray) -> np.ndarray:
         return clipped_exp(self.design @ weights)
 

@@ -21,6 +21,20 @@ _CLAIMED, _FINISHED, _OPEN = 0, 16, 32  # counters of tiles, each on a cache lin
 _SPINS = 2**17  # about 50 microseconds; then the core is offered to whoever holds us up
 
 
+class Sweep(NamedTuple):
+    """The settings of one sweep. Priors are in the fixed point of the counts."""
+
+    seed: np.uint64
+    placed: bool  # false until the tokens have topics
+    n_topics: int
+    document_priors: np.ndarray  # padded rows, flattened
+    beta: np.float32
+    beta_sum: np.float32
+    batch: int  # tokens drawn together
+    refresh: int  # tokens between readings of the topic totals
+    max_tiles: int  # before returning to Python, where Ctrl-C is heard
+
+
 class Board(NamedTuple):
     """What the threads of one sweep share."""
 
@@ -106,12 +120,15 @@ def finish_tile(board: Board) -> None:
         _add(board.counters, _OPEN, n_groups)
 
 
+_intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic  # callers skip the first argument
+
+
 def _counter(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     counters = context.make_array(signature.args[0])(context, builder, values[0])
     return builder.gep(counters.data, [values[1]])
 
 
-@intrinsic
+@_intrinsic
 def _read(_: Any, counters: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load_atomic(_counter(context, builder, signature, values), "acquire", 8)
@@ -119,7 +136,7 @@ def _read(_: Any, counters: Any, index: Any) -> Any:
     return types.int64(counters, types.intp), emit
 
 
-@intrinsic
+@_intrinsic
 def _add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
     """Add atomically, and return the value before."""
 
@@ -130,7 +147,7 @@ def _add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
     return types.int64(counters, types.intp, types.int64), emit
 
 
-@intrinsic
+@_intrinsic
 def _advance(_: Any, counters: Any, index: Any, expected: Any) -> Any:
     """Add one atomically if the counter still holds `expected`, and say whether it did."""
 

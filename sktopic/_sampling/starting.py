@@ -9,12 +9,14 @@ from .chain import Chain, Counts, choose_unit, heaviest_row
 from .dirichlet import LARGEST_PRIOR, Alpha
 from .entries import Entries, Margins
 from .fitting import Sampler
+from .merging import with_spares
 from .schedule import Threads
 
 # A batch is sampled against this share of the earlier counts. Against all of them, topics stay
 # as the first batches left them.
 STREAM_MEMORY = 0.3
 _HEAVIEST_GUIDE = 1e8  # tokens in a row; leaves a batch of the largest size room in int32
+SPARSE_FROM = 400  # topics; with fewer, weighing them all is faster
 
 
 class Start(Enum):
@@ -44,8 +46,17 @@ def new_chain(
 ) -> tuple[Chain, Counts | None]:
     """A chain with no token placed, and the counts that are to guide it."""
     unit, guide = unit_and_guide(heaviest_row(margins, bylines), start, earlier)
-    n_topics = len(alpha.alpha)
-    return Chain(entries, margins, n_topics, unit, prior_rows=alpha.rows, bylines=bylines), guide
+    n_topics, fresh = len(alpha.alpha), guide is None
+    chain = Chain(
+        entries,
+        margins,
+        with_spares(n_topics) if fresh else n_topics,
+        unit,
+        prior_rows=alpha.rows,
+        bylines=bylines,
+        sparse=fresh and bylines is None and n_topics >= SPARSE_FROM,
+    )
+    return chain, guide
 
 
 def place_tokens(
@@ -56,15 +67,16 @@ def place_tokens(
     guide: Counts | None,
     seed: int,
     threads: Threads,
-) -> Counts:
-    """Make the first sweep. Returns sums that, with the mean counts added, leave out the guide."""
-    sums = chain.new_sums()
+) -> Counts | None:
+    """Make the first sweep. If the guide stays, returns sums that start at minus the guide."""
     if guide is None:
-        chain.sweep(np.full_like(alpha.table, LARGEST_PRIOR), LARGEST_PRIOR, seed, threads)
-        return sums
+        flat = np.full((len(alpha.table), chain.n_topics), LARGEST_PRIOR)
+        chain.sweep(flat, LARGEST_PRIOR, seed, threads)
+        return None
     chain.add_counts(guide)
+    sums = None
     if start is Start.STREAM:
-        chain.add_to(sums, -1)
+        chain.add_to(sums := chain.new_sums(), -1)
     chain.sweep(alpha.table, beta, seed, threads)
     if start is Start.WARM:
         chain.add_counts(guide.times(-1))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiling import kernel, step
+from .compiling import Int, kernel, step
 from .lanes import WIDTH, aligned_zeros, bits_less, load, lowest_bit, padded, splat, store
 
 # Counts that share a float32's exponent and first four binary digits are tallied together, at
@@ -28,6 +28,13 @@ class Table(NamedTuple):
         counts = aligned_zeros(n_rows, width, np.int32).ravel()
         return cls(counts, np.arange(n_rows + 1) * width, None)
 
+    @classmethod
+    def listed(cls, row_tokens: np.ndarray, n_topics: int) -> "Table":
+        """Room for as many topics as a row has tokens, and for one that is being moved."""
+        starts = np.r_[0, np.cumsum((np.minimum(row_tokens, n_topics) // WIDTH + 1) * WIDTH)]
+        counts, topics = (aligned_zeros(1, starts[-1], t)[0] for t in (np.int32, np.uint16))
+        return cls(counts, starts, topics)
+
     @property
     def n_rows(self) -> int:
         return len(self.starts) - 1
@@ -37,9 +44,24 @@ class Table(NamedTuple):
         """A dense table's cells, as a view."""
         return self.counts.reshape(self.n_rows, -1)
 
+    def merged(self, labels: np.ndarray) -> "Table":
+        """A dense table with topic k added to topic labels[k]. It takes over this one's memory."""
+        width = padded(int(labels.max()) + 1)
+        _merge_columns(self.matrix, labels, np.zeros(width, np.int32), self.counts)
+        return Table(self.counts[: self.n_rows * width], np.arange(self.n_rows + 1) * width, None)
+
     def add_to(self, sums: np.ndarray, factor: float) -> None:
         """Add `factor` times the first rows to a padded float32 array."""
         _add_to(*self, np.float32(factor), sums)
+
+
+@kernel
+def _merge_columns(old: np.ndarray, labels: np.ndarray, row: np.ndarray, new: np.ndarray) -> None:
+    for i in range(len(old)):
+        for k in range(len(labels)):
+            row[labels[k]] += old[i, k]
+        for k in range(len(row)):
+            new[np.uint64(i * len(row) + k)], row[k] = row[k], 0
 
 
 @kernel
@@ -47,7 +69,7 @@ def _add_to(
     counts: np.ndarray,
     starts: np.ndarray,
     topics: np.ndarray | None,
-    factor: float,
+    factor: np.float32,
     sums: np.ndarray,
 ) -> None:
     if topics is None:
@@ -151,8 +173,14 @@ def _tally(
 
 @step
 def _record(
-    cells: Tally, slots: np.ndarray, first: int, n_cells: int, topic: int, n_topics: int, count: int
-) -> int:
+    cells: Tally,
+    slots: np.ndarray,
+    first: Int,
+    n_cells: np.int64,
+    topic: Int,
+    n_topics: int,
+    count: Int,
+) -> np.int64:
     bucket = (np.float32(count).view(np.int32) - _BITS_OF_ONE) >> _DROPPED_BITS
     key = np.uint64(bucket * (n_topics + 1) + topic)
     if slots[key] < first:

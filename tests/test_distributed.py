@@ -408,6 +408,13 @@ def test_a_missing_extra_is_named(monkeypatch):
         import_module("sktopic.distributed")
 
 
+def test_a_scattered_block_that_is_gone_is_named(client):
+    blocks = client.scatter([COUNTS, COUNTS], hash=False)
+    client.cancel(blocks[1])
+    with pytest.raises(RuntimeError, match="no longer on the cluster"):
+        fit(quick(LDA, 2), blocks)
+
+
 def test_an_interrupted_fit_frees_the_workers(client, corpus):
     def interrupt(record):
         raise KeyboardInterrupt
@@ -438,4 +445,3 @@ def test_a_killed_worker_gives_an_error_and_then_the_same_model(client, corpus):
         fit(model, blocks)
     assert_same_fit(model, before)
     assert_same_fit(fit(clone(model), blocks), before)
-    client.wait_for_workers(2)

@@ -14,7 +14,7 @@ from sktopic._corpus import Corpus, as_corpus
 from sktopic._sampling.chain import Counts
 from sktopic._sampling.starting import Start, place_tokens, unit_and_guide
 from sktopic.distributed._hosts import Hosts, hosting
-from sktopic.distributed._input import in_block, row_blocks
+from sktopic.distributed._input import in_block, naming_lost_blocks, row_blocks
 from sktopic.distributed._sampler import ClusterSampler
 from sktopic.distributed._side_data import set_up
 
@@ -81,9 +81,9 @@ def fit(model: Model, X: Any) -> Model:
     start = Start.WARM if model.warm_start and hasattr(model, "components_") else Start.FRESH
     alpha, beta = model._starting_priors(start)
     blocks, client = row_blocks(X), get_client()
-    corpora, outlines = _survey(client, blocks)
-    first, sizes = min(outlines), {number: each.total for number, each in outlines.items()}
-    with model._all_or_nothing(), model._threads() as threads:
+    with model._all_or_nothing(), naming_lost_blocks(), model._threads() as threads:
+        corpora, outlines = _survey(client, blocks)
+        first, sizes = min(outlines), {number: each.total for number, each in outlines.items()}
         inspector = _learn_terms(model, client.submit(_stand_in, corpora[first]).result(), start)
         n_entries = sum(each.n_entries for each in outlines.values())
         model.weight_scale_ = weight_scale(sum(sizes.values()), n_entries)

@@ -1,6 +1,8 @@
 """The forms in which users hold blocks of documents."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from typing import Any
 
 import dask.array as da
@@ -29,3 +31,14 @@ def in_block(number: int, function: Callable[..., Any], *arguments: Any) -> Any:
     except (TypeError, ValueError) as error:
         error.add_note(f"This is in block {number} of X, counting from 0.")
         raise
+
+
+@contextmanager
+def naming_lost_blocks() -> Iterator[None]:
+    try:
+        yield
+    except CancelledError as error:
+        raise RuntimeError(
+            "A block of X is no longer on the cluster: its worker was lost, or it was cancelled. "
+            "Scatter the blocks again, or give delayed ones, which Dask can compute anew."
+        ) from error

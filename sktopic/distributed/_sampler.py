@@ -40,7 +40,7 @@ class ClusterSampler:
         self._unsent = np.zeros_like(self._table.matrix)
         self._totals = np.zeros(self._unsent.shape[1], np.int64)
         self._prior_rows, self._sent_priors = prior_rows, np.empty(0)
-        self._take_news()
+        self._news = Changes.take(self._unsent.ravel())  # for the hosts, before their next sweep
         list(hosts.call("begin", self._table.n_rows, unit))
 
     def sweep(self, priors: np.ndarray, beta: float, seed: int, threads: Threads) -> None:
@@ -56,7 +56,8 @@ class ClusterSampler:
             self._totals += moved
             received += changes.nbytes
         _logger.debug("Changes to counts: %d bytes sent, %d received", sent, received)
-        self._take_news()
+        self._news = Changes.take(self._unsent.ravel())
+        self._news.add_to(self._table.counts)
 
     def add_counts(self, counts: Counts) -> None:
         rows = counts.terms if counts.authors is None else np.r_[counts.terms, counts.authors]
@@ -66,11 +67,6 @@ class ClusterSampler:
         self._unsent[:, : self.n_topics] += cells
         self._news.add_to(self._unsent.ravel())
         self._news = Changes.take(self._unsent.ravel())
-
-    def _take_news(self) -> None:
-        """Sum up what the hosts are to hear before their next sweep."""
-        self._news = Changes.take(self._unsent.ravel())
-        self._news.add_to(self._table.counts)
 
     def tally_owners(self) -> Tally:
         blocks = self._hosts.each(Block.tally)

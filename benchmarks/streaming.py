@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gensim
+import numpy as np
 import scoring
 import tools
 from documents import Documents
@@ -17,7 +18,7 @@ from tools import Job
 
 import sktopic
 
-N_BATCHES = 10
+N_BATCHES, N_SMALL_BATCHES = 10, 100
 DEFAULT_SWEEPS = sktopic.LDA().max_iter
 
 
@@ -86,12 +87,14 @@ def race(train: Documents, test: Documents, job: Job, peers: list[str], n_passes
 
 def gap(train: Documents, test: Documents, job: Job) -> None:
     whole = tools.sktopic_model(job).fit(train.counts, **tools.side_data(train, job))
-    _, streamed = stream(train.batches(N_BATCHES), job)
-    at_once, in_batches = (
-        model.perplexity(test.counts, **tools.side_data(test, job)) for model in (whole, streamed)
+    in_order = [train.take(rows) for rows in np.array_split(np.arange(len(train)), N_BATCHES)]
+    streams = train.batches(N_BATCHES), train.batches(N_SMALL_BATCHES), in_order
+    at_once, *in_batches = (
+        model.perplexity(test.counts, **tools.side_data(test, job))
+        for model in (whole, *(stream(batches, job)[1] for batches in streams))
     )
-    cells = f"{at_once:.0f}", f"{in_batches:.0f}", f"{in_batches / at_once - 1:+.1%}"
-    print_row(job.model, job.n_topics, *cells)
+    gaps = [f"{each / at_once - 1:+.1%}" for each in in_batches]
+    print_row(job.model, job.n_topics, f"{at_once:.0f}", *gaps)
 
 
 def main() -> None:
@@ -115,7 +118,8 @@ def main() -> None:
     if arguments.label:
         jobs.append(replace(jobs[0], model="DMR", label=arguments.label))
     title = f"The models' own held-out perplexity, {arguments.sweeps} sweeps"
-    print_header(title, "model", "K", "fit", f"partial_fit, {N_BATCHES} batches", "gap")
+    streams = [f"{n} shuffled batches" for n in (N_BATCHES, N_SMALL_BATCHES)]
+    print_header(title, "model", "K", "fit", *streams, f"{N_BATCHES} batches in file order")
     for job in jobs:
         gap(train, test, replace(job, threads=-1))
 

@@ -1,5 +1,7 @@
 """What is particular to AuthorTopic."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import reference
@@ -125,3 +127,17 @@ def test_the_author_of_a_new_text_is_named(model):
     alone = CORPUS[500 + np.flatnonzero([len(byline) == 1 for byline in CORPUS[500:].authors])]
     named = model.authors_[model.author_log_likelihood(alone.dtm).argmax(axis=1)]
     assert np.mean(named == [name for (name,) in alone.authors]) > 0.75  # chance is 0.04
+
+
+def test_memory_is_linear_in_documents_and_authors():
+    def peak(size):
+        counts = sp.csr_array((np.full(size, 2), np.arange(size) % 50, np.arange(size + 1)))
+        corpus = Corpus(counts, authors=[[i, (7 * i) % size] for i in range(size)])
+        tracemalloc.start()
+        quick(AuthorTopic, max_iter=1).fit(corpus).score(corpus)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    quick(AuthorTopic).fit(SMALL).score(SMALL)  # compiles
+    assert peak(10_000) < 5 * peak(2_500) < 20e6

@@ -16,7 +16,7 @@ from pathlib import Path
 import numba
 import numpy as np
 import pytest
-from samplers import LARGE, SAMPLERS, SMALL, assert_same_model, every_sampler, quick
+from samplers import LARGE, SAMPLERS, SMALL, assert_same_model, every_sampler, quick, recounted
 from sklearn.exceptions import NotFittedError
 
 import sktopic
@@ -61,7 +61,7 @@ def ctrl_c():
 def test_ctrl_c_stops_a_fit_and_leaves_the_earlier_model(
     sampler, n_jobs, method, ctrl_c, monkeypatch
 ):
-    model = quick(sampler, max_iter=2, n_jobs=n_jobs).fit(LARGE[:100])
+    model = quick(sampler, max_iter=2, n_jobs=n_jobs).fit(recounted(LARGE[:9], LARGE.dtm[:9]))
     before, sweep, begun, when_pressed = copy.deepcopy(model), Chain.sweep, [], []
     under_way = threading.Event()
 

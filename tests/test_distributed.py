@@ -29,6 +29,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.preprocessing import normalize
 
 from sktopic import DMR, LDA, LSA, AuthorTopic, Corpus
+from sktopic._sampling.merging import with_spares
 from sktopic.datasets import make_topic_corpus
 from sktopic.distributed import fit, transform
 from sktopic.distributed._changes import Changes
@@ -98,13 +99,13 @@ def after_each_sweep(action):
         logger.setLevel(logging.NOTSET)
 
 
-# Quality. With no topics to spare, one seed in three merges two planted ones, on one machine too.
+# Quality
 
 
 @pytest.mark.parametrize("n_blocks", [4, 32])
 @pytest.mark.parametrize("model_class", MODELS)
 def test_perplexity_is_within_three_percent_of_one_machine(client, corpus, model_class, n_blocks):
-    train, test, model = corpus[:640], corpus[640:], quick(model_class, 10, max_iter=60)
+    train, test, model = corpus[:640], corpus[640:], quick(model_class, max_iter=60)
     local, spread = clone(model).fit(train), fit(model, cut(train, n_blocks))
     assert spread.perplexity(test) == pytest.approx(local.perplexity(test), rel=0.03)
 
@@ -124,10 +125,7 @@ def test_planted_priors_are_learnt_from_all_blocks(client, model_class, n_author
     corpus, _ = make_topic_corpus(
         600, 400, 4, alpha=0.3, beta=0.1, n_authors=n_authors, random_state=0
     )
-    wrong = quick(model_class, 4, alpha=0.05, beta=0.02, max_iter=100)
-    starts = [clone(wrong).set_params(random_state=seed).fit(corpus) for seed in range(4)]
-    model = max(starts, key=lambda each: each.score(corpus))
-    fit(model.set_params(alpha="auto", beta="auto", max_iter=50, warm_start=True), cut(corpus, 6))
+    model = fit(quick(model_class, 4, max_iter=120), cut(corpus, 6))
     assert model.alpha_.mean() == pytest.approx(0.3, rel=0.25)
     assert model.beta_ == pytest.approx(0.1, rel=0.25)
 
@@ -135,13 +133,13 @@ def test_planted_priors_are_learnt_from_all_blocks(client, model_class, n_author
 def test_planted_effects_are_found_though_no_block_has_them_all(client):
     corpus, truth = make_topic_corpus(1500, 200, 4, n_groups=3, as_frame=True, random_state=1)
     in_order = corpus[np.lexsort([truth.year, truth.group])]
-    model = fit(quick(DMR, 8, max_iter=60), cut(in_order, 6))
+    model = fit(quick(DMR, 4, max_iter=60), cut(in_order, 6))
     assert error_in_terms(model.topic_prior(corpus), model, truth.document_prior, truth) < 0.2
 
 
 def test_planted_authors_are_found_across_blocks(client):
     corpus, truth = make_topic_corpus(600, 200, 4, n_authors=30, random_state=1)
-    model = fit(quick(AuthorTopic, 8, max_iter=60), cut(corpus, 6))
+    model = fit(quick(AuthorTopic, 4, max_iter=60), cut(corpus, 6))
     assert model.authors_.tolist() == truth.authors
     assert error_in_terms(model.author_topic_, model, truth.author_topic, truth) < 0.2
 
@@ -292,7 +290,8 @@ def test_traffic_is_bounded_by_the_table_and_not_by_the_tokens(client, corpus):
     with after_each_sweep(lambda record: traffic.append(sum(record.args))):
         fit(quick(LDA), cut(corpus, 8))
     assert len(traffic) == 11
-    assert 0 < min(traffic) <= max(traffic) <= 2 * 2 * 200 * 5 * 3  # ways, workers, cells, bytes
+    n_cells = 200 * with_spares(5)
+    assert 0 < min(traffic) <= max(traffic) <= 2 * 2 * n_cells * 3  # ways, workers, cells, bytes
 
 
 @given(

@@ -31,8 +31,8 @@ class Block:
 
     def __init__(self, corpus: Corpus, model: SampledTopicModel, scale: float) -> None:
         self.corpus = model._check_input(corpus, reset=False)
-        dtm, self.n_topics = self.corpus.dtm, model.n_components
-        _limits.check_tables(self.n_topics, documents=dtm.shape[0])
+        dtm = self.corpus.dtm
+        _limits.check_tables(model.n_components, documents=dtm.shape[0])
         _limits.check_block(float(dtm.data.sum(dtype=np.float64)) * scale)
         self.entries = Entries.of(dtm, scale)
         self.margins = Margins.of(self.entries, dtm.shape[1])
@@ -70,12 +70,12 @@ class Block:
             row_tokens[self.author_rows] += signed[: len(self.author_rows)]
         return heaviest_row(self.margins, self.bylines)
 
-    def begin(self, unit: int, scratch: Table) -> None:
+    def begin(self, n_topics: int, unit: int, scratch: Table) -> None:
         """Spell out the tokens. The blocks of a worker take turns to hold terms in `scratch`."""
         self.chain = chain = Chain(
             self.entries,
             self.margins,
-            self.n_topics,
+            n_topics,
             unit,
             prior_rows=self.prior_rows,
             bylines=self.bylines,

@@ -12,6 +12,7 @@ from sktopic import _limits
 from sktopic._base import SampledTopicModel, Setup, weight_scale
 from sktopic._corpus import Corpus, as_corpus
 from sktopic._sampling.chain import Counts
+from sktopic._sampling.merging import with_spares
 from sktopic._sampling.starting import Start, place_tokens, unit_and_guide
 from sktopic.distributed._hosts import Hosts, hosting
 from sktopic.distributed._input import in_block, naming_lost_blocks, row_blocks
@@ -138,7 +139,7 @@ def _new_sampler(
     start: Start,
 ) -> tuple[ClusterSampler, Counts | None]:
     """A sampler with no token placed, and the counts that are to guide it."""
-    n_topics, n_terms = model.n_components, model.n_features_in_
+    n_topics, n_terms = len(setup.alpha.alpha), model.n_features_in_
     n_authors = 0 if setup.bylines is None else setup.bylines.shape[1]
     _limits.check_tables(n_topics, **{"terms and authors": n_terms + n_authors})
     shared, heaviest = np.zeros(n_terms + n_authors, np.int64), 0
@@ -149,4 +150,5 @@ def _new_sampler(
     warm = start is Start.WARM
     earlier = Counts(model._fitted_counts(), setup.earlier_authors) if warm else None
     unit, guide = unit_and_guide(max(heaviest, shared.max()), start, earlier)
+    n_topics = n_topics if warm else with_spares(n_topics)
     return ClusterSampler(hosts, prior_rows, n_topics, n_terms, n_authors, unit), guide

@@ -23,7 +23,8 @@ class Host:
 
     def __init__(self, corpora: dict[int, Corpus], model: SampledTopicModel, scale: float) -> None:
         self.blocks = _each(corpora, Block, model, scale)
-        self.n_topics, self.n_terms = model.n_components, model.n_features_in_
+        self.n_terms = model.n_features_in_
+        self.priors: dict[int, np.ndarray] = {}
         self.n_threads = get_worker().state.nthreads
 
     def each(self, method: Callable[..., Any], *arguments: Any) -> dict[int, Any]:
@@ -34,13 +35,21 @@ class Host:
         row_tokens = np.zeros(n_rows, np.int64)
         return row_tokens, max(block.add_tokens(row_tokens) for block in self.blocks.values())
 
-    def begin(self, n_rows: int, unit: int) -> None:
+    def begin(self, n_rows: int, n_topics: int, unit: int) -> None:
         """Drop the blocks that have no tokens, and spell out the others."""
         self.blocks = {n: block for n, block in self.blocks.items() if len(block.entries.values)}
-        self.each(Block.begin, unit, Table.dense(self.n_terms, self.n_topics))
-        tables = (Table.dense(n_rows, self.n_topics).matrix for _ in range(2))
+        self.each(Block.begin, n_topics, unit, Table.dense(self.n_terms, n_topics))
+        self._clear_counts(n_rows, n_topics)
+
+    def merge_topics(self, labels: np.ndarray) -> None:
+        """The merged counts come with the next sweep."""
+        for block in self.blocks.values():
+            block.chain.merge_topics(labels)
+        self._clear_counts(len(self.counts.table), int(labels.max()) + 1)
+
+    def _clear_counts(self, n_rows: int, n_topics: int) -> None:
+        tables = (Table.dense(n_rows, n_topics).matrix for _ in range(2))
         self.counts, self.changes = (Shared(t, np.zeros(t.shape[1], np.int64)) for t in tables)
-        self.priors: dict[int, np.ndarray] = {}
 
     def sweep(
         self,

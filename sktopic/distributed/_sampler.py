@@ -31,17 +31,20 @@ class ClusterSampler:
         n_authors: int,
         unit: int,
     ) -> None:
-        self.n_topics, self.n_terms, self.n_authors, self.unit = n_topics, n_terms, n_authors, unit
-        self._hosts, self._table = hosts, Table.dense(n_terms + n_authors, n_topics)
-        self._terms = first_rows(self._table, n_terms)
-        self._authors = Table(
-            self._table.matrix[n_terms:].ravel(), self._table.starts[: n_authors + 1], None
-        )
-        self._unsent = np.zeros_like(self._table.matrix)
-        self._totals = np.zeros(self._unsent.shape[1], np.int64)
-        self._prior_rows, self._sent_priors = prior_rows, np.empty(0)
-        self._news = Changes.take(self._unsent.ravel())  # for the hosts, before their next sweep
-        list(hosts.call("begin", self._table.n_rows, unit))
+        self.n_terms, self.n_authors, self.unit = n_terms, n_authors, unit
+        self._hosts, self._prior_rows, self._sent_priors = hosts, prior_rows, np.empty(0)
+        self._adopt(Table.dense(n_terms + n_authors, n_topics), n_topics)
+        list(hosts.call("begin", self._table.n_rows, n_topics, unit))
+
+    def _adopt(self, table: Table, n_topics: int) -> None:
+        """Take these counts, all of which are news to the hosts."""
+        self._table, self.n_topics = table, n_topics
+        self._terms = first_rows(table, self.n_terms)
+        authors = table.matrix[self.n_terms :].ravel()
+        self._authors = Table(authors, table.starts[: self.n_authors + 1], None)
+        self._totals = self._terms.matrix.sum(axis=0, dtype=np.int64)
+        self._unsent = table.matrix.copy()
+        self._news = Changes.take(self._unsent.ravel())
 
     def sweep(self, priors: np.ndarray, beta: float, seed: int, threads: Threads) -> None:
         stale = not np.array_equal(priors, self._sent_priors)
@@ -67,6 +70,10 @@ class ClusterSampler:
         self._unsent[:, : self.n_topics] += cells
         self._news.add_to(self._unsent.ravel())
         self._news = Changes.take(self._unsent.ravel())
+
+    def merge_topics(self, labels: np.ndarray) -> None:
+        self._adopt(self._table.merged(labels), int(labels.max()) + 1)
+        list(self._hosts.call("merge_topics", labels))
 
     def tally_owners(self) -> Tally:
         blocks = self._hosts.each(Block.tally)

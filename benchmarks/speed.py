@@ -43,9 +43,11 @@ class Run:
     smoke: bool
     plot: Path
 
+    def load(self, corpus: str) -> Documents:
+        return Documents.load(self.corpora / corpus).sample(200 if self.smoke else None)
+
     def split(self, corpus: str, n_documents: int | None = None) -> tuple[Documents, Documents]:
-        documents = Documents.load(self.corpora / corpus)
-        return documents.sample(200 if self.smoke else n_documents).split()
+        return self.load(corpus).sample(n_documents).split()
 
     def sized(self, job: Job) -> Job:
         return replace(job, sweeps=1 + job.sweeps // 50) if self.smoke else job
@@ -307,7 +309,7 @@ def scale(run: Run) -> None:
     job = Job(100, 20, threads=2, learn_priors=True)
     columns = "copies", "tokens", "seconds", "million tokens/s", "peak MB", "bytes a token"
     print_header(f"Copies of a corpus: {name(LARGE, job)}", *columns)
-    one = Documents.load(run.corpora / LARGE).sample(200 if run.smoke else None)
+    one = run.load(LARGE)
     for copies in 1, 3, 10:
         documents = one.take(np.tile(np.arange(len(one)), copies))
         fit, n_tokens = run.fit("sktopic", documents, job), documents.n_tokens
@@ -386,7 +388,7 @@ def main() -> None:
     parser.add_argument("corpora", type=Path, help="holds the corpus folders")
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--peers", nargs="*", choices=tools.TOOLS, default=tools.installed())
-    parser.add_argument("--only", default="", help="keep the cases whose names hold this text")
+    parser.add_argument("--only", default="", help="in lists of cases, keep those named so")
     parser.add_argument("--smoke", action="store_true", help="tiny sizes, to check the script")
     parser.add_argument("--plot", type=Path, default=Path("race.png"))
     arguments = parser.parse_args()

@@ -17,7 +17,8 @@ from samplers import (
     with_side_data,
 )
 
-from sktopic import DMR, AuthorTopic
+from sktopic import DMR, LDA, AuthorTopic
+from sktopic._sampling.starting import SPARSE_FROM
 
 COUNTS = SMALL.dtm.toarray()
 
@@ -36,7 +37,7 @@ CORPORA = {
 
 
 @every_sampler
-@pytest.mark.parametrize("n_topics", [1, 2, 70])
+@pytest.mark.parametrize("n_topics", [1, 2, 70, SPARSE_FROM])
 @pytest.mark.parametrize("name", CORPORA)
 def test_degenerate_corpora(sampler, n_topics, name):
     corpus = with_side_data(CORPORA[name])
@@ -98,6 +99,14 @@ def test_extreme_priors(sampler, alpha, beta):
     model = quick(sampler, alpha=alpha, beta=beta, max_iter=10).fit(SMALL)
     assert_sound(model, SMALL)
     assert_sound(model.partial_fit(SMALL), SMALL)
+
+
+@pytest.mark.parametrize("sampler", [LDA, DMR])
+@pytest.mark.parametrize("alpha", [1e-10, 1e10])
+@pytest.mark.parametrize("beta", [1e-10, 1e10])
+def test_extreme_priors_with_many_topics(sampler, alpha, beta):
+    model = quick(sampler, SPARSE_FROM, alpha=alpha, beta=beta, max_iter=5)
+    assert_sound(model.fit(SMALL), SMALL)
 
 
 @every_sampler
@@ -185,7 +194,7 @@ def corpora(draw):
 @every_sampler
 @given(
     corpus=corpora(),
-    n_topics=st.integers(1, 40),
+    n_topics=st.integers(1, 40) | st.integers(SPARSE_FROM, SPARSE_FROM + 40),
     alpha=priors,
     beta=priors,
     sigma=st.floats(-8, 8).map(lambda exponent: 10.0**exponent),

@@ -26,9 +26,7 @@ def planted():
 
 @pytest.fixture(scope="module", params=["LSA", "LDA", "AuthorTopic", "DMR"])
 def model(request, planted):
-    """The best of three starts: on so few documents, one may end with two topics merged."""
-    fits = [getattr(sktopic, request.param)(4, random_state=s).fit(planted[0]) for s in range(3)]
-    return max(fits, key=lambda fitted: fitted.score(planted[0]))
+    return getattr(sktopic, request.param)(4, random_state=0).fit(planted[0])
 
 
 def assert_best_of(table, column, cosines, n):

@@ -125,14 +125,13 @@ def test_new_labels_are_appended_and_absent_ones_keep_their_effects():
     ]
 
 
-@pytest.mark.parametrize("column", ["group", "year"])
-def test_after_a_random_sample_a_stream_may_come_in_the_order_of_its_metadata(column):
-    """The sample lays out the topics: one group, or the first years, would lack some."""
+@pytest.mark.parametrize(("column", "n_sampled"), [("group", 0), ("year", 200)])
+def test_a_stream_in_the_order_of_its_metadata(column, n_sampled):
+    """The first years may lack a topic, so that stream begins with a random sample."""
     corpus, _ = planted(DMR)
-    sample, rest, test = corpus[:200], corpus[200:1000], corpus[1000:]
-    starts = [quick(DMR, 6, max_iter=150, random_state=seed).fit(sample) for seed in range(3)]
+    rest, test, model = corpus[n_sampled:1000], corpus[1000:], quick(DMR, 6, max_iter=150)
     order = np.argsort(rest.metadata[column].to_numpy(), kind="stable")
-    model = streamed(max(starts, key=lambda start: start.score(sample)), rest[order], 10)
+    streamed(model.fit(corpus[:n_sampled]) if n_sampled else model, rest[order], 10)
     whole = quick(DMR, 6, max_iter=150).fit(corpus[:1000])
     assert model.perplexity(test) < 1.04 * whole.perplexity(test)
 

@@ -1,6 +1,7 @@
 """Check an install with no extras: its data files are there, and a missing extra names itself."""
 
 from collections.abc import Callable
+from importlib import import_module
 from importlib.resources import files
 
 from sktopic import LDA
@@ -26,3 +27,4 @@ corpus, _ = make_topic_corpus(50, 40, 3, random_state=0)
 model = LDA(3, max_iter=10).fit(corpus)
 check_asks_for("plot", lambda: TopWordsDisplay.from_estimator(model))
 check_asks_for("report", lambda: save_report(model, corpus, "report.html"))
+check_asks_for("dask", lambda: import_module("sktopic.distributed"))

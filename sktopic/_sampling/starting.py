@@ -1,6 +1,7 @@
 """How a chain gets its first topics: at random, or from the counts of an earlier fit."""
 
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -46,17 +47,12 @@ def new_chain(
 ) -> tuple[Chain, Counts | None]:
     """A chain with no token placed, and the counts that are to guide it."""
     unit, guide = unit_and_guide(heaviest_row(margins, bylines), start, earlier)
-    n_topics, fresh = len(alpha.alpha), guide is None
-    chain = Chain(
-        entries,
-        margins,
-        with_spares(n_topics) if fresh else n_topics,
-        unit,
-        prior_rows=alpha.rows,
-        bylines=bylines,
-        sparse=fresh and bylines is None and n_topics >= SPARSE_FROM,
-    )
-    return chain, guide
+    n_topics = len(alpha.alpha)
+    sparse = guide is None and bylines is None and n_topics >= SPARSE_FROM
+    if guide is None and not sparse:
+        n_topics = with_spares(n_topics)
+    side: dict[str, Any] = {"prior_rows": alpha.rows, "bylines": bylines}
+    return Chain(entries, margins, n_topics, unit, sparse=sparse, **side), guide
 
 
 def place_tokens(

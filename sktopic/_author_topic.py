@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from sktopic import _limits
-from sktopic._authors import encode_authors
+from sktopic._authors import encode_authors, warn_of_joined_names
 from sktopic._base import SampledTopicModel, Setup
 from sktopic._corpus import Corpus
 from sktopic._sampling.dirichlet import SMALLEST_PRIOR, Alpha
@@ -126,6 +126,7 @@ class AuthorTopic(SampledTopicModel):
             )
             self.authors_ = np.array([], dtype=object)
             return Setup(alpha)
+        warn_of_joined_names(names)
         _limits.check_bylines(bylines)
         bylines = _with_anonymous_authors(bylines)
         _limits.check_tables(self.n_components, authors=bylines.shape[1])

@@ -1,5 +1,6 @@
 """Bylines: from what users hold, to a documents x authors matrix."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Set
 from itertools import chain
 from typing import Any, TypeAlias
@@ -64,6 +65,24 @@ def encode_authors(
     bylines = sp.csr_array((ones, columns, starts), shape=(authors.shape[0], len(names)))
     bylines.sort_indices()
     return names, bylines
+
+
+def warn_of_joined_names(names: list[Name]) -> None:
+    """Point out a byline such as "A; B" that would pass as one author."""
+    known = set(names)
+    for separator in ";", "|", ",", " and ", " & ":
+        for name in names:
+            if not isinstance(name, str) or separator not in name:
+                continue
+            # "Jay, John" and "Procter & Gamble" are one name, unless each part signs alone too.
+            if separator in ";|" or known.issuperset(map(str.strip, name.split(separator))):
+                warnings.warn(
+                    f"{name!r} counts as one author. If it names several, give a list of names for "
+                    f"each document, as from column.str.split({separator!r}), or set "
+                    f"CorpusVectorizer(author_separator={separator!r}).",
+                    stacklevel=5,
+                )
+                return
 
 
 def _number(signatures: list[Name], names: list[Name]) -> np.ndarray:

@@ -154,9 +154,10 @@ class Corpus:
         if getattr(self, name) is not None:
             raise ValueError(f"{name} came both in the Corpus and as a keyword. Give one of them.")
         if n_rows != len(self):
+            hint = " Co-authors share one, as in [['A', 'B']]." if name == "authors" else ""
             raise ValueError(
                 f"The length of {name} is {n_rows}, but there are {len(self)} documents: "
-                "each document needs one entry."
+                f"each document needs one entry.{hint}"
             )
 
 

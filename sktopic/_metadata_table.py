@@ -143,7 +143,10 @@ def _from_columns(
     names = list(map(str, columns))
     lengths = {len(column) if is_collection(column) else -1 for column in columns.values()}
     if len(lengths) > 1 or -1 in lengths:
-        raise ValueError("Each column of metadata must hold one value for each document.")
+        raise ValueError(
+            "Each column of metadata must hold one value for each document, in lists of equal "
+            "length. A single document is written {'year': [1990]}."
+        )
     labels, dates = {}, set()
     rows, entries = [np.empty(0, np.intp)], [np.empty(0)]
     for j, (name, column) in enumerate(zip(names, columns.values(), strict=True)):

@@ -1,6 +1,7 @@
 """From a data frame of raw text to a `Corpus`."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -35,7 +36,8 @@ class CorpusVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         keeps those of Korean, Chinese, Hindi, Thai and similar scripts whole. Any other
         pattern, tokenizer or analyzer is left alone.
     text : str
-        The column of texts. A missing text is an empty document.
+        The column of texts, or of lists of tokens for ``CountVectorizer(analyzer=list)``. A
+        missing text is an empty document.
     authors : str, default=None
         The column with a name, or a list of names, for each document.
     author_separator : str, default=None
@@ -250,17 +252,7 @@ class CorpusVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
 
     def _texts(self, frame: nw.DataFrame[Any], vectorizer: Any) -> list[Any]:
         texts = frame.get_column(self.text).to_list()
-        for row, text in enumerate(texts):
-            if isinstance(text, str | bytes):
-                continue
-            if not is_collection(text):
-                texts[row] = "" if is_missing(text) else str(text)
-            elif _token_pattern_in_use(vectorizer) and not vectorizer.preprocessor:
-                raise ValueError(
-                    f"The column {self.text!r} holds a {type(text).__name__} in row {row}, not a "
-                    "text. For lists of tokens, give CountVectorizer(analyzer=list) as vectorizer."
-                )
-        return texts
+        return as_texts(texts, vectorizer, f"The column {self.text!r}")
 
     def _bylines(self, frame: nw.DataFrame[Any]) -> Any:
         if self.authors is None:
@@ -299,6 +291,37 @@ class CorpusVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         corpus._attach(self._bylines(frame), metadata, table)
         corpus._index = pandas_index(frame.to_native())
         return corpus
+
+
+def as_texts(entries: Iterable[Any], vectorizer: Any, holder: str) -> list[Any]:
+    """Texts or lists of tokens, whichever `vectorizer` counts; missing ones become empty."""
+    texts = [x if is_collection(x) or isinstance(x, bytes) else _as_text(x) for x in entries]
+    takes_tokens = getattr(vectorizer, "analyzer", None) is list
+    takes_texts = _token_pattern_in_use(vectorizer) and not vectorizer.preprocessor
+    for row, text in enumerate(texts):
+        if takes_texts and is_collection(text):
+            raise ValueError(
+                f"{holder} holds a {type(text).__name__} in row {row}, not a text. For lists of "
+                "tokens, give CountVectorizer(analyzer=list) as vectorizer."
+            )
+        if not takes_tokens or len(text) == 0:
+            continue
+        if not is_collection(text):
+            raise ValueError(
+                f"{holder} holds a text in row {row}, which analyzer=list would cut into "
+                "characters. Give a list of tokens for each document. (Lists that were saved in a "
+                "CSV file come back as text.)"
+            )
+        if not isinstance(token := next(iter(text)), str | bytes | Integral | tuple):
+            raise TypeError(
+                f"{holder} holds tokens of type {type(token).__name__} in row {row}. Give each "
+                "token as a string, such as token.form from Kiwi or token.lemma_ from spaCy."
+            )
+    return texts
+
+
+def _as_text(value: Any) -> str:
+    return "" if is_missing(value) else str(value)
 
 
 def _as_list(columns: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """What is particular to AuthorTopic."""
 
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -141,3 +142,17 @@ def test_memory_is_linear_in_documents_and_authors():
 
     quick(AuthorTopic).fit(SMALL).score(SMALL)  # compiles
     assert peak(10_000) < 5 * peak(2_500) < 20e6
+
+
+@pytest.mark.parametrize(
+    ("byline", "separator"),
+    [("C;D", ";"), ("C | D", "|"), ("A, B", ","), ("A and B", " and "), ("A, C", ""), (7, "")],
+)
+def test_a_byline_that_was_not_split_is_pointed_out(byline, separator):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        AuthorTopic(2, max_iter=1).fit(np.eye(3), authors=["A", "B", byline])
+    assert len(caught) == bool(separator)
+    for warning in caught:
+        assert f"author_separator={separator!r}" in str(warning.message)
+        assert warning.filename == __file__

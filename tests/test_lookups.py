@@ -17,6 +17,7 @@ from sktopic._ranking import largest
 from sktopic.datasets import make_topic_corpus
 from sktopic.inspection import (
     _lookups,
+    author_topics,
     similar_authors,
     top_authors,
     top_documents,
@@ -152,6 +153,20 @@ def test_top_authors(model):
     assert list(by_tokens) == list(names[best_first(shares[:, 1] * tokens, 3)])
     prolific = top_authors(model, 1, n=99, min_tokens=np.median(tokens))["author"]
     assert set(prolific) == set(names[tokens >= np.median(tokens)])
+
+
+def test_author_topics(model):
+    table = pd.DataFrame(author_topics(model, ["author 07", "author 02"], n=3))
+    assert table["author"].tolist() == ["author 07"] * 3 + ["author 02"] * 3
+    assert table["rank"].tolist() == [0, 1, 2] * 2
+    for row, (_, own) in zip([7, 2], table.groupby("author", sort=False), strict=True):
+        assert own["topic"].tolist() == list(best_first(model.author_topic_[row], 3))
+        assert own["share"].tolist() == sorted(model.author_topic_[row], reverse=True)[:3]
+        assert set(own["tokens"]) == {model.author_counts_[row]}
+    assert pl.DataFrame(author_topics(model, n=99)).shape == (12 * 4, 5)
+    assert len(author_topics(model, "author 07", n=1)["topic"]) == 1
+    with pytest.raises(ValueError, match="closest are.*author 07"):
+        author_topics(model, "author 7")
 
 
 def test_similar_authors(model, small_blocks):

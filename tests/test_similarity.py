@@ -93,6 +93,25 @@ def test_a_pipeline_of_frames_takes_a_frame_or_plain_text():
         assert set(similar_documents(pipe, frame, query, n=2)["document"]) == {2, 3}
 
 
+def test_a_query_for_a_model_of_tokens_is_a_list_of_tokens():
+    frame = pd.DataFrame({"tokens": [text.split() for text in TEXTS]})
+    words = CorpusVectorizer(TfidfVectorizer(analyzer=list), text="tokens")
+    pipe = make_pipeline(words, LSA(2)).fit(frame)
+    assert set(similar_documents(pipe, frame, [["푸들"]], n=2)["document"]) == {2, 3}
+    with pytest.raises(ValueError, match="query holds a text"):
+        similar_documents(pipe, frame, "푸들")
+
+
+@pytest.mark.parametrize("name", ["AuthorTopic", "DMR"])
+def test_a_query_for_a_model_with_side_data_is_a_frame(name):
+    frame = pd.DataFrame({"text": TEXTS, "by": list("AABBB")})
+    words = CorpusVectorizer(text="text", authors="by", metadata="by")
+    pipe = make_pipeline(words, getattr(sktopic, name)(2, random_state=0)).fit(frame)
+    assert similar_documents(pipe, frame, frame[3:4], n=1)["document"] == [3]
+    with pytest.raises(ValueError, match="query as a data frame"):
+        similar_documents(pipe, frame, "푸들")
+
+
 def test_what_lies_outside_the_space_resembles_nothing():
     X = np.zeros((301, 402))
     X[:300, :400] = make_topic_corpus(300, 400, random_state=0)[0].dtm.toarray()

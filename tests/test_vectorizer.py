@@ -170,6 +170,13 @@ def test_lists_of_tokens():
         words(tokens)
 
 
+def test_what_is_no_list_of_tokens_is_not_counted_as_one():
+    with pytest.raises(ValueError, match="text in row 1.*characters"):
+        words([["물"], "['New York', '물']"], CountVectorizer(analyzer=list))
+    with pytest.raises(TypeError, match="type object in row 1.*as a string"):
+        words([[], [object(), object()]], CountVectorizer(analyzer=list))
+
+
 def test_a_number_among_the_texts_is_a_text():
     assert words(["orwell", 1984, np.nan]) == {"orwell", "1984"}
 

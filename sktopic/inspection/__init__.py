@@ -7,6 +7,7 @@ and numbers topics as `components_` does.
 from sktopic.inspection._covariates import effect_columns
 from sktopic.inspection._effects import UnidentifiedEffectWarning, topic_effects
 from sktopic.inspection._lookups import (
+    author_topics,
     similar_authors,
     top_authors,
     top_documents,
@@ -31,6 +32,7 @@ __all__ = [
     "TopWordsDisplay",
     "TopicMapDisplay",
     "UnidentifiedEffectWarning",
+    "author_topics",
     "effect_columns",
     "save_report",
     "similar_authors",

@@ -244,6 +244,39 @@ def top_authors(
     return ranked_by_topic(topics, (best(final.author_topic_[eligible, k]) for k in topics))
 
 
+def author_topics(model: Any, author: ArrayLike | None = None, *, n: int = 5) -> Table:
+    """Find the topics that each author writes most about.
+
+    Parameters
+    ----------
+    model : fitted AuthorTopic, pipeline or search
+        The model.
+    author : name or list of names, default=None
+        Some of `authors_`; None means all.
+    n : int, default=5
+        Topics per author, at most.
+
+    Returns
+    -------
+    dict of arrays
+        Columns `author`, `rank`, `topic`, `share` and `tokens` (the author's total).
+    """
+    check_scalar(n, "n", Integral, min_val=1)
+    final = author_model(model)
+    asked = np.atleast_1d(np.asarray(final.authors_ if author is None else author, dtype=object))
+    positions = named_positions(asked, final.authors_, "the model's authors_")
+    per_author = min(n, len(final.components_))
+    topics = np.array([largest(final.author_topic_[a], n) for a in positions], np.intp).ravel()
+    rows = positions.repeat(per_author)
+    return {
+        "author": final.authors_[rows],
+        "rank": np.tile(np.arange(per_author), len(positions)),
+        "topic": topics,
+        "share": final.author_topic_[rows, topics],
+        "tokens": final.author_counts_[rows],
+    }
+
+
 def similar_authors(model: Any, author: str | int, *, n: int = 10, min_tokens: float = 0) -> Table:
     """Find the authors whose topics are closest to one author's.
 

@@ -18,7 +18,7 @@ from sktopic._fitted import (
     steps_of,
     vocabulary_of,
 )
-from sktopic._vectorizer import CorpusVectorizer
+from sktopic._vectorizer import CorpusVectorizer, as_texts
 from sktopic.inspection._tables import Table, chosen_positions, named_positions
 
 # What lies outside LSA's space projects to rounding noise, whose direction means nothing.
@@ -145,9 +145,15 @@ def similar_terms(
 def _without_frame(model: Any, query: Any) -> tuple[Any, Any]:
     """Send plain texts past a pipeline's `CorpusVectorizer`, which would want a frame."""
     first, *later = steps_of(model)
-    if isinstance(first, CorpusVectorizer) and isinstance(query, list | tuple):
-        return make_pipeline(first.vectorizer_, *later), query
-    return model, query
+    if not isinstance(first, CorpusVectorizer) or not isinstance(query, list | tuple):
+        return model, query
+    final = final_model(model)
+    if len(getattr(final, "authors_", ())) or getattr(final, "metadata_encoding_", None):
+        raise ValueError(
+            f"This {type(final).__name__} needs the query's side data too. Give query as a data "
+            "frame with the columns that the CorpusVectorizer names."
+        )
+    return make_pipeline(first.vectorizer_, *later), as_texts(query, first.vectorizer_, "query")
 
 
 def _document_vectors(model: Any, X: Any, authors: Any = None, metadata: Any = None) -> np.ndarray:

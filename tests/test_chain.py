@@ -171,7 +171,7 @@ def test_long_lists_are_sampled_as_the_textbook_sampler_does(shape):
 
 def assert_tables_are_a_recount(chain, dtm, bylines):
     documents, terms, owners, topics = assignments(chain, bylines)
-    weights = chain.tokens.weights[: chain.n_tokens].astype(np.int64)
+    weights = np.resize(chain.tokens.weights, chain.n_tokens).astype(np.int64)
 
     def recount(rows, columns, shape, values=weights):
         return sp.coo_array((values, (rows, columns)), shape=shape).toarray()

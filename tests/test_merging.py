@@ -29,17 +29,17 @@ def plain_ward(counts, n_left):
 def test_merging_is_wards_method_and_follows_the_order_of_alpha(seed, n_left):
     rng = np.random.default_rng(seed)
     counts, alpha = rng.gamma(0.3, size=(20, 10)) * rng.uniform(1, 50, 10), rng.random(n_left)
-    labels = merged_labels(counts, alpha)
+    labels = merged_labels(counts, 10, alpha)
     found = sorted(np.flatnonzero(labels == k).tolist() for k in range(n_left))
     assert found == plain_ward(counts, n_left)
     assert_array_equal(np.argsort(np.bincount(labels, counts.sum(axis=0))), np.argsort(alpha))
 
 
 def test_empty_topics_go_first():
-    labels = merged_labels(np.array([[0, 5, 0, 0, 1], [0, 0, 0, 4, 1]]), np.ones(3))
+    labels = merged_labels(np.array([[0.0, 5, 0, 0, 1], [0, 0, 0, 4, 1]]), 5, np.ones(3))
     assert len(set(labels[[1, 3, 4]])) == 3
 
 
 def test_swapped_topics_get_their_numbers_back():
     earlier, order = np.random.default_rng(0).gamma(0.3, size=(20, 5)), [2, 0, 4, 1, 3]
-    assert_array_equal(matched_labels(earlier[:, order], earlier), order)
+    assert_array_equal(matched_labels(earlier[:, order].copy(), 5, earlier), order)

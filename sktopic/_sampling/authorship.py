@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from .compiling import kernel, step
+from .compiling import Int, kernel, step
 from .lanes import WIDTH, load, multiply_add, prefetch, splat, store
 from .layout import Tokens
 
@@ -47,7 +47,7 @@ class Authorship(NamedTuple):
 
 @step
 def move_author(
-    authors: Authorship, i: int, document: int, weight: int, prior_sum: np.float32
+    authors: Authorship, i: int, document: int, weight: Int, prior_sum: np.float32
 ) -> int:
     """Add `weight` to the total of token i's author, and return that author's row."""
     row = authors.rows[authors.starts[document] + authors.places[i]]

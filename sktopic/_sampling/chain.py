@@ -61,15 +61,17 @@ class Chain:
         self.n_topics, self.n_terms, self.unit = n_topics, len(margins.term_tokens), unit
         self.n_tokens = int(margins.document_tokens.sum())
         self.grid = Grid.of(margins)
-        self.tokens = Tokens.deal(entries, self.grid, self.n_terms, unit)
+        self.tokens = Tokens.deal(entries, self.grid, margins, unit)
         self.board = Board.empty(self.grid.n_groups, padded(n_topics))
         self.placed = False
         self.authors = None
+        self._tile_rows = 1 + int(np.diff(self.tokens.tile_starts).max())  # read by the largest
         self.n_owners = n_rows = len(margins.document_tokens)
         if bylines is not None:
             self.authors = Authorship.of(
                 bylines, self.grid.document_groups, len(self.tokens.topics)
             )
+            self._tile_rows *= int(np.diff(bylines.indptr).max())
             self.n_owners, n_rows = bylines.shape[1], len(self.authors.totals)
         self.prior_rows, self.groups = None, Groups.single(self.n_owners)
         if prior_rows is not None:
@@ -93,7 +95,7 @@ class Chain:
         if priors is not self._priors:
             self._priors, self._scaled_priors = priors, padded_table(priors * self.unit).ravel()
         n_groups, exact = self.grid.n_groups, self.n_tokens < EXACT_BELOW
-        batch, n_cells = 1 if exact else WIDTH, self.n_tokens * padded(self.n_topics)
+        batch = 1 if exact else WIDTH
         sweep = Sweep(
             seed=np.uint64(seed),
             placed=self.placed,
@@ -103,7 +105,7 @@ class Chain:
             beta_sum=np.float32(beta * self.unit * self.n_terms),
             batch=batch,
             refresh=batch if n_groups == 1 else 16 * batch,
-            max_tiles=1 + _CELLS_PER_CALL * n_groups**2 // (1 + n_cells),
+            max_tiles=1 + _CELLS_PER_CALL // (self._tile_rows * padded(self.n_topics)),
         )
         if self.authors is not None:
             self.authors.inverses[:] = 1 / (self.authors.totals + priors.sum() * self.unit)
@@ -124,7 +126,8 @@ class Chain:
         totals, self.n_topics = self.board.totals[: len(labels)], int(labels.max()) + 1
         self.board = Board.empty(self.grid.n_groups, padded(self.n_topics))
         np.add.at(self.board.totals, labels, totals)
-        self.tokens.topics[:] = labels[self.tokens.topics]
+        for tile in np.split(self.tokens.topics, self.tokens.tile_starts):  # no copy of them all
+            tile[:] = labels[tile]
         self.owner_table = self.owner_table.merged(labels)
         self.term_table = self.term_table.merged(labels)
 

@@ -26,7 +26,7 @@ from .lanes import (
     uniforms,
     where_less,
 )
-from .layout import SPARE_TOKENS, Tokens
+from .layout import SPARE_TOKENS, Tokens, weight_of
 from .schedule import Board, Sweep, claim_tile, finish_tile
 
 _WIDTH, _BLOCK = np.uint64(WIDTH), np.uint64(WIDTH * WIDTH)
@@ -101,7 +101,7 @@ def _move(
     document_counts, term_counts, totals = tables
     width = np.uint64(len(totals))
     for i in range(first, first + size):
-        row, topic, weight = tokens.documents[i], tokens.topics[i], sign * tokens.weights[i]
+        row, topic, weight = tokens.documents[i], tokens.topics[i], sign * weight_of(tokens, i)
         if authors is not None:
             row = move_author(authors, i, row, weight, prior_sum)
         document_counts[row * width + topic] += weight

@@ -67,7 +67,7 @@ def run(
         for _ in islice(sweeps, merged):
             sampler.sweep(flat, ANNEALING * BETA_MODE, int(rng.integers(2**63)), threads)
         counts = _term_counts(sampler)
-        sampler.merge_topics(merged_labels(counts, alpha.alpha))
+        sampler.merge_topics(merged_labels(counts, sampler.n_topics, alpha.alpha))
         tiny = bool(counts.sum() < _SWAPS_BELOW)
         del counts
     sums = sums or sampler.new_sums()
@@ -81,7 +81,8 @@ def run(
         sampler.sweep(alpha.table, beta * heat, int(rng.integers(2**63)), threads)
         if sweep in sampled:
             if tiny and not alpha.names_topics and sweep > sampled[-1]:
-                sampler.merge_topics(matched_labels(_term_counts(sampler), sums.terms))
+                labels = matched_labels(_term_counts(sampler), sampler.n_topics, sums.terms)
+                sampler.merge_topics(labels)
             sampler.add_to(sums, 1 / len(sampled))
         if sweep in checked:
             owners, by_term = threads.run([sampler.tally_owners, sampler.tally_terms])
@@ -97,4 +98,4 @@ def run(
 
 def _term_counts(sampler: Sampler) -> np.ndarray:
     sampler.add_to(counts := sampler.new_sums(), 1)
-    return counts.terms[:, : sampler.n_topics]
+    return counts.terms

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiling import kernel
+from .compiling import Int, kernel, step
 from .entries import Entries, Margins, n_tokens_in, scramble
 from .lanes import WIDTH
 
@@ -54,17 +54,22 @@ def _fill_lightest(sizes: np.ndarray, loads: np.ndarray, groups: np.ndarray) -> 
 
 
 class Tokens(NamedTuple):
-    """Twelve bytes a token. Tile t holds positions tile_starts[t] to tile_starts[t + 1]."""
+    """Ten bytes a token, or twelve if they differ in weight.
+
+    Tile t holds positions tile_starts[t] to tile_starts[t + 1].
+    """
 
     documents: np.ndarray
     terms: np.ndarray  # as rows of the count table
     topics: np.ndarray
     weights: np.ndarray  # in fixed point
+    weight_mask: np.uint64  # of a position; 0 if all tokens share the first weight
     tile_starts: np.ndarray
 
     @classmethod
-    def deal(cls, entries: Entries, grid: Grid, n_terms: int, unit: int) -> "Tokens":
+    def deal(cls, entries: Entries, grid: Grid, margins: Margins, unit: int) -> "Tokens":
         """Spell out the entries; `unit` is the weight of a whole token."""
+        n_terms = len(margins.term_tokens)
         rows, groups = np.zeros(n_terms, np.uint32), np.zeros(n_terms, np.uint8)
         rows[grid.row_terms] = np.arange(len(grid.row_terms))
         groups[grid.row_terms] = grid.row_groups
@@ -72,9 +77,10 @@ class Tokens(NamedTuple):
         sizes = np.zeros(grid.n_groups**2, np.int64)
         _measure_tiles(entries, first_tiles, groups, sizes)
         starts = np.r_[0, np.cumsum(sizes)]
-        dtypes = np.uint32, np.uint32, np.uint16, np.uint16
-        documents, terms, topics, weights = (np.zeros(starts[-1] + SPARE_TOKENS, t) for t in dtypes)
-        tokens = cls(documents, terms, topics, weights, starts)
+        size, whole = starts[-1] + SPARE_TOKENS, (margins.term_weights == margins.term_tokens).all()
+        documents, terms, topics = (np.zeros(size, t) for t in (np.uint32, np.uint32, np.uint16))
+        weights, mask = np.zeros(1 if whole else size, np.uint16), 0 if whole else 2**63 - 1
+        tokens = cls(documents, terms, topics, weights, np.uint64(mask), starts)
         _deal(entries, first_tiles, groups, rows, unit, np.zeros((len(sizes), 4), np.int64), tokens)
         return tokens
 
@@ -83,8 +89,13 @@ class Tokens(NamedTuple):
         for start, stop in pairwise(self.tile_starts):
             keys = by[start:stop].astype(np.int64) << 32 | np.arange(stop - start)
             order = np.sort(keys) & 0xFFFFFFFF  # several times faster than a stable argsort
-            for field in (self.documents, self.terms, self.weights):
+            for field in self.documents, self.terms, *([self.weights] if self.weight_mask else []):
                 field[start:stop] = field[start:stop][order]
+
+
+@step
+def weight_of(tokens: Tokens, position: Int) -> np.int32:
+    return np.int32(tokens.weights[np.uint64(position) & tokens.weight_mask])
 
 
 @kernel
@@ -134,5 +145,5 @@ def _deal(
                     cursors[tile, 3] += 1
                 tokens.documents[position] = document
                 tokens.terms[position] = term_rows[term]
-                tokens.weights[position] = weight
+                tokens.weights[position & tokens.weight_mask] = weight
             cursors[tile, 0], cursors[tile, 1], cursors[tile, 2] = n_lanes, left, batch

@@ -6,8 +6,8 @@ over two. With topics to spare only the second happens, and merging repairs it.
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.sparse import csr_array
 
+from .compiling import kernel
 from .lanes import padded
 
 _MOST_TOPICS = 400  # finding the pairs takes time cubic in their number
@@ -20,15 +20,14 @@ def with_spares(n_topics: int) -> int:
     return min(padded(n_topics + n_topics // 4 + 2), 2 * n_topics + 4)
 
 
-def merged_labels(term_topic: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+def merged_labels(term_topic: np.ndarray, n_topics: int, alpha: np.ndarray) -> np.ndarray:
     """Each topic's number after Ward's method, on Hellinger distances, has left len(alpha).
 
-    Larger topics get the numbers with larger alphas.
+    The counts may be padded. Larger topics get the numbers with larger alphas.
     """
-    counts = csr_array(term_topic).astype(np.float64)  # sparse products round alike on any thread
-    sizes = counts.sum(axis=0) + 1e-9
-    roots = counts.sqrt()
-    overlaps = (roots.T @ roots).toarray() / np.sqrt(np.outer(sizes, sizes))
+    overlaps = _overlaps(term_topic, term_topic, n_topics)
+    sizes = overlaps.diagonal() + 1e-9
+    overlaps /= np.sqrt(np.outer(sizes, sizes))
     costs = (1 - overlaps) * np.outer(sizes, sizes) / np.add.outer(sizes, sizes)
     np.fill_diagonal(costs, np.inf)
     labels = np.arange(len(sizes))
@@ -45,7 +44,26 @@ def merged_labels(term_topic: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     return numbers[labels]
 
 
-def matched_labels(term_topic: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-    """The numbering of the topics that agrees best with earlier counts, which may be padded."""
-    overlaps = csr_array(term_topic).sqrt().T @ np.sqrt(earlier[:, : term_topic.shape[1]])
+def matched_labels(term_topic: np.ndarray, n_topics: int, earlier: np.ndarray) -> np.ndarray:
+    """The numbering of the topics that agrees best with earlier counts."""
+    overlaps = _overlaps(term_topic, earlier, n_topics)
     return linear_sum_assignment(overlaps, maximize=True)[1].astype(np.uint16)
+
+
+def _overlaps(left: np.ndarray, right: np.ndarray, n_topics: int) -> np.ndarray:
+    """sqrt(left).T @ sqrt(right), with no copy of either and no BLAS, whose rounding varies."""
+    overlaps = np.zeros((n_topics, n_topics))
+    _add_overlaps(left, right, np.empty(n_topics), overlaps)
+    return overlaps
+
+
+@kernel
+def _add_overlaps(left: np.ndarray, right: np.ndarray, roots: np.ndarray, out: np.ndarray) -> None:
+    for term in range(len(left)):
+        for k in range(len(roots)):
+            roots[k] = np.sqrt(right[term, k])
+        for topic in range(len(roots)):
+            if left[term, topic] > 0:
+                root = np.sqrt(left[term, topic])
+                for k in range(len(roots)):
+                    out[topic, k] += root * roots[k]

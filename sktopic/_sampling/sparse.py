@@ -32,7 +32,7 @@ from .lanes import (
     uniforms,
     where_less,
 )
-from .layout import Tokens
+from .layout import Tokens, weight_of
 from .schedule import Board, Sweep, claim_tile, finish_tile
 from .tables import Table
 
@@ -135,7 +135,7 @@ def _sample_run(
 ) -> None:
     """Redraw the tokens between two readings of the topic totals."""
     first, stop = run
-    own = tokens.weights[first] * sweep.placed
+    own = weight_of(tokens, first) * sweep.placed
     for k in range(sweep.n_topics):
         total = totals[k] - own * (k == tokens.topics[first])
         spread.inverses[k] = np.float32(1) / (np.float32(total) + sweep.beta_sum)
@@ -147,7 +147,7 @@ def _sample_run(
         smoothing = _spread_out(spread, outer.priors, prior, inner.priors)
         while i < stop and outer.rows[i] == row:
             _prefetch_list(inner, i + np.uint64(_AHEAD))
-            old, weight = np.uint64(tokens.topics[i]), np.int32(tokens.weights[i])
+            old, weight = np.uint64(tokens.topics[i]), weight_of(tokens, i)
             removed = weight * sweep.placed
             smoothing += _change(
                 spread, old, -removed, outer.priors[prior + old], inner.priors[old]

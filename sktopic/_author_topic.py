@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from sktopic import _limits
-from sktopic._authors import encode_authors, warn_of_joined_names
+from sktopic._authors import author_positions, encode_authors, warn_of_joined_names
 from sktopic._base import SampledTopicModel, Setup
 from sktopic._corpus import Corpus
 from sktopic._sampling.dirichlet import SMALLEST_PRIOR, Alpha
@@ -88,7 +88,9 @@ class AuthorTopic(SampledTopicModel):
             Summed over tokens, with columns in the order of the candidates.
         """
         dtm = self._check_input(X, reset=False).dtm
-        mixtures = self.author_topic_[self._positions(candidates)]
+        if not len(self.authors_):
+            raise ValueError("This AuthorTopic was fitted without authors, so it knows none.")
+        mixtures = self.author_topic_[author_positions(candidates, self.authors_)]
         _limits.check_result(dtm.shape[0], len(mixtures))
         terms, columns = np.unique(dtm.indices, return_inverse=True)
         weights = dtm.data * np.float64(self.weight_scale_)
@@ -99,17 +101,6 @@ class AuthorTopic(SampledTopicModel):
             block = slice(first, first + step)
             result[:, block] = dtm @ np.log(term_topic @ mixtures[block].T)
         return result
-
-    def _positions(self, candidates: Iterable[Any] | None) -> list[int]:
-        if not len(self.authors_):
-            raise ValueError("This AuthorTopic was fitted without authors, so it knows none.")
-        positions = {name: position for position, name in enumerate(self.authors_)}
-        if candidates is None:
-            candidates = positions
-        names = [candidates] if np.isscalar(candidates) else list(candidates)
-        if unknown := [name for name in names if name not in positions]:
-            raise ValueError(f"These candidates are not in authors_: {unknown[:10]}.")
-        return [positions[name] for name in names]
 
     def _set_up(self, corpus: Corpus, alpha: Alpha, start: Start) -> Setup:
         known = [] if start is Start.FRESH else self.authors_.tolist()

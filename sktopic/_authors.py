@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sktopic._counts import canonical_csr
-from sktopic._labels import as_label, is_collection, refuse_retyped, sorted_labels
+from sktopic._labels import as_label, is_collection, named_positions, refuse_retyped, sorted_labels
 
 Authors: TypeAlias = np.ndarray | sp.csr_array
 Name = str | int
@@ -65,6 +65,13 @@ def encode_authors(
     bylines = sp.csr_array((ones, columns, starts), shape=(authors.shape[0], len(names)))
     bylines.sort_indices()
     return names, bylines
+
+
+def author_positions(asked: Any, known: np.ndarray) -> np.ndarray:
+    """Where one name, or each of several, stands among a model's authors; None asks for all."""
+    if asked is None:
+        return np.arange(len(known))
+    return named_positions([asked] if np.isscalar(asked) else asked, known, "the model's authors_")
 
 
 def warn_of_joined_names(names: list[Name]) -> None:

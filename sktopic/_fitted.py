@@ -77,6 +77,10 @@ def is_probabilistic(model: Any) -> bool:
     return not hasattr(final_model(model), "singular_values_")
 
 
+def has_authors(model: Any) -> bool:
+    return len(getattr(final_model(model), "authors_", ())) > 0
+
+
 def term_distributions(model: Any) -> np.ndarray:
     """Topics x terms with rows that sum to 1: for LSA, the squared loadings."""
     components = final_model(model).components_

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from decimal import Decimal
+from difflib import get_close_matches
 from numbers import Real
 from typing import Any
 
@@ -53,6 +54,19 @@ def refuse_retyped(unseen: Collection[Label], known: Iterable[Label], holder: st
                 f"{holder} has {label!r} where fit saw {spelt[str(label)]!r}. "
                 "Convert it to the type that it had in fit."
             )
+
+
+def named_positions(names: Iterable[Any], known: Iterable[Any], holder: str) -> np.ndarray:
+    """Where each of `names` stands in `known`. A misspelt one is an error with suggestions."""
+    position_of = {name: position for position, name in enumerate(known)}
+    positions = []
+    for name in names:
+        if name not in position_of:
+            close = get_close_matches(str(name), list(map(str, position_of)))
+            hint = f" The closest are {close}." if close else ""
+            raise ValueError(f"{name!r} is not in {holder}.{hint}")
+        positions.append(position_of[name])
+    return np.array(positions, dtype=np.intp)
 
 
 def abridged(names: Iterable[Any]) -> str:

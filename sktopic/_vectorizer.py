@@ -252,7 +252,7 @@ class CorpusVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
 
     def _texts(self, frame: nw.DataFrame[Any], vectorizer: Any) -> list[Any]:
         texts = frame.get_column(self.text).to_list()
-        return as_texts(texts, vectorizer, f"The column {self.text!r}")
+        return texts_or_tokens(texts, vectorizer, f"The column {self.text!r}")
 
     def _bylines(self, frame: nw.DataFrame[Any]) -> Any:
         if self.authors is None:
@@ -293,7 +293,7 @@ class CorpusVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         return corpus
 
 
-def as_texts(entries: Iterable[Any], vectorizer: Any, holder: str) -> list[Any]:
+def texts_or_tokens(entries: Iterable[Any], vectorizer: Any, holder: str) -> list[Any]:
     """Texts or lists of tokens, whichever `vectorizer` counts; missing ones become empty."""
     texts = [x if is_collection(x) or isinstance(x, bytes) else _as_text(x) for x in entries]
     takes_tokens = getattr(vectorizer, "analyzer", None) is list

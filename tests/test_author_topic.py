@@ -114,7 +114,7 @@ def test_author_log_likelihood_is_the_sum_over_tokens(model, monkeypatch):
     )
     assert_allclose(model.author_log_likelihood(counts, model.authors_[3]), expected[:, [3]])
     assert_array_equal(model.author_log_likelihood(counts[:1]), np.zeros((1, 25)))
-    with pytest.raises(ValueError, match=r"not in authors_: \['nobody'\]"):
+    with pytest.raises(ValueError, match="'nobody' is not in the model's authors_"):
         model.author_log_likelihood(counts, ["nobody"])
 
 

@@ -27,6 +27,8 @@ AWKWARD = [
     "a&amp;b\"'\\",
     "강아지",
 ]
+# One of the awkward names holds a semicolon.
+pytestmark = pytest.mark.filterwarnings("ignore:.*counts as one author")
 
 
 @pytest.fixture(scope="module")

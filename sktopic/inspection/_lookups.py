@@ -8,16 +8,11 @@ from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.utils import _safe_indexing, check_scalar, gen_batches, indexable
 
+from sktopic._authors import author_positions
 from sktopic._corpus import Corpus
-from sktopic._fitted import final_model, is_probabilistic, model_corpus, vocabulary_of
+from sktopic._fitted import final_model, has_authors, is_probabilistic, model_corpus, vocabulary_of
 from sktopic._ranking import largest, relevance_scores
-from sktopic.inspection._tables import (
-    Table,
-    Topics,
-    chosen_topics,
-    named_positions,
-    ranked_by_topic,
-)
+from sktopic.inspection._tables import Table, Topics, chosen_topics, ranked_by_topic
 
 _SHARES_PER_BLOCK = 2**19
 _DEFAULT_WEIGHTS = {"probability": 1.0, "relevance": 0.6, "frex": 0.5}
@@ -263,8 +258,7 @@ def author_topics(model: Any, author: ArrayLike | None = None, *, n: int = 5) ->
     """
     check_scalar(n, "n", Integral, min_val=1)
     final = author_model(model)
-    asked = np.atleast_1d(np.asarray(final.authors_ if author is None else author, dtype=object))
-    positions = named_positions(asked, final.authors_, "the model's authors_")
+    positions = author_positions(author, final.authors_)
     per_author = min(n, len(final.components_))
     topics = np.array([largest(final.author_topic_[a], n) for a in positions], np.intp).ravel()
     rows = positions.repeat(per_author)
@@ -298,7 +292,7 @@ def similar_authors(model: Any, author: str | int, *, n: int = 10, min_tokens: f
     """
     check_scalar(n, "n", Integral, min_val=1)
     final, names, eligible = _authors_of(model, min_tokens)
-    (position,) = named_positions([author], names, "the model's authors_")
+    (position,) = author_positions([author], names)
     others = eligible[eligible != position]
     shares, own = final.author_topic_, np.sqrt(final.author_topic_[position])
     blocks = gen_batches(len(shares), max(1, _SHARES_PER_BLOCK // len(own)))
@@ -336,7 +330,7 @@ class _Documents:
 def author_model(model: Any) -> Any:
     """The final model, which must have authors."""
     final = final_model(model)
-    if len(getattr(final, "authors_", ())) == 0:
+    if not has_authors(final):
         raise ValueError(
             f"This {type(final).__name__} knows no authors: fit an AuthorTopic with authors."
         )

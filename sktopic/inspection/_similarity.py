@@ -12,14 +12,16 @@ from sklearn.utils.extmath import row_norms
 
 from sktopic._fitted import (
     final_model,
+    has_authors,
     is_probabilistic,
     known_vocabulary,
     model_corpus,
     steps_of,
     vocabulary_of,
 )
-from sktopic._vectorizer import CorpusVectorizer, as_texts
-from sktopic.inspection._tables import Table, chosen_positions, named_positions
+from sktopic._labels import named_positions
+from sktopic._vectorizer import CorpusVectorizer, texts_or_tokens
+from sktopic.inspection._tables import Table, chosen_positions
 
 # What lies outside LSA's space projects to rounding noise, whose direction means nothing.
 _NOISE = 1e-6
@@ -148,12 +150,13 @@ def _without_frame(model: Any, query: Any) -> tuple[Any, Any]:
     if not isinstance(first, CorpusVectorizer) or not isinstance(query, list | tuple):
         return model, query
     final = final_model(model)
-    if len(getattr(final, "authors_", ())) or getattr(final, "metadata_encoding_", None):
+    if has_authors(final) or getattr(final, "metadata_encoding_", None):
         raise ValueError(
             f"This {type(final).__name__} needs the query's side data too. Give query as a data "
             "frame with the columns that the CorpusVectorizer names."
         )
-    return make_pipeline(first.vectorizer_, *later), as_texts(query, first.vectorizer_, "query")
+    texts = texts_or_tokens(query, first.vectorizer_, "query")
+    return make_pipeline(first.vectorizer_, *later), texts
 
 
 def _document_vectors(model: Any, X: Any, authors: Any = None, metadata: Any = None) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The rows that look-ups and effects are asked for, and the long tables that they return."""
 
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -28,19 +27,6 @@ def chosen_positions(chosen: ArrayLike | None, size: int, name: str) -> np.ndarr
 
 def chosen_topics(model: Any, topic: Topics) -> np.ndarray:
     return chosen_positions(topic, len(final_model(model).components_), "topic")
-
-
-def named_positions(names: Iterable[Any], known: Iterable[Any], holder: str) -> np.ndarray:
-    """Where each of `names` stands in `known`. A misspelt one is an error with suggestions."""
-    position_of = {name: position for position, name in enumerate(known)}
-    positions = []
-    for name in names:
-        if name not in position_of:
-            close = get_close_matches(str(name), list(map(str, position_of)))
-            hint = f" The closest are {close}." if close else ""
-            raise ValueError(f"{name!r} is not in {holder}.{hint}")
-        positions.append(position_of[name])
-    return np.array(positions, dtype=np.intp)
 
 
 def ranked_by_topic(topics: np.ndarray, tables: Iterable[Table]) -> Table:

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import leaves_list, linkage
 from sklearn.utils import check_scalar
 
+from sktopic._authors import author_positions
 from sktopic._ranking import largest
 from sktopic.inspection._captions import TopicNames, topic_captions
 from sktopic.inspection._lookups import author_model
 from sktopic.inspection._plots._axes import percent_ticks, single_axes
 from sktopic.inspection._plots._text import as_typed, numbered, shorten
-from sktopic.inspection._tables import Topics, chosen_topics, named_positions
+from sktopic.inspection._tables import Topics, chosen_topics
 
 
 class AuthorTopicDisplay:
@@ -148,7 +149,7 @@ def _most_prolific(model: Any, n_authors: int) -> np.ndarray:
 
 
 def _rows_of(model: Any, authors: Sequence[Any]) -> np.ndarray:
-    names = [authors] if isinstance(authors, str) else list(authors)
-    if not names:
+    rows = author_positions(authors, model.authors_)
+    if not len(rows):
         raise ValueError("authors is empty: name at least one.")
-    return named_positions(names, model.authors_, "the model's authors_")
+    return rows

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sktopic._fitted import has_authors
 from sktopic._ranking import largest
 from sktopic.inspection._captions import value_name
 from sktopic.inspection._covariates import OwnEncoding, effect_columns
@@ -20,7 +21,7 @@ _MAX_LABELS = 20
 
 def leading_authors(model: Any) -> dict[str, Any]:
     """For each topic the (name, share) of its top authors, and the fewest tokens that they need."""
-    if not len(getattr(model, "authors_", ())):
+    if not has_authors(model):
         return {"authors": None}
     # Authors of a few words reach extreme shares by chance, so rank the most prolific only.
     counts = np.sort(model.author_counts_)[::-1]

@@ -234,6 +234,8 @@ def search(run: Run) -> None:
         compare(f"LDA, n_jobs={n_jobs}", ours, peers)
     ours = result("sktopic", sktopic.LDA(random_state=0, n_jobs=-1), "alpha", 2)
     compare("LDA(n_jobs=-1), n_jobs=2", ours, peers)
+    ours = result("sktopic", sktopic.LDA(random_state=0, max_iter=100), "alpha", 2)
+    compare("LDA(max_iter=100), n_jobs=2", ours, peers)
     corpus = sktopic.Corpus(train.counts, authors=train.authors, metadata=train.column(DMR.label))
     for model in sktopic.DMR(random_state=0), sktopic.AuthorTopic(random_state=0):
         seconds = result("sktopic", model, "alpha", 2, corpus).seconds
@@ -318,6 +320,21 @@ def scale(run: Run) -> None:
         print_row(copies, f"{n_tokens:,}", *cells)
 
 
+def defaults(run: Run) -> None:
+    title = "Default settings beside tomotopy's 1,000 sweeps: perplexity, NPMI"
+    print_header(title, "corpus", "K", "sktopic, mean of 3 seeds", "tomotopy")
+    sizes = {"sotu": 50, "poliblog5k": 20, TITLES: 50, "korean-nsmc": 20, "korean-petitions": 50}
+    sweeps = sktopic.LDA().max_iter
+    for corpus, job in run.cases([(c, Job(k, 1000, learn_priors=True)) for c, k in sizes.items()]):
+        train, test = run.split(corpus)
+        ours = [run.fit("sktopic", train, replace(job, sweeps=sweeps, seed=s)) for s in range(3)]
+        cells = []
+        for fits in ours, *([run.fit(tool, train, job)] for tool in run.chosen(["tomotopy"])):
+            scores = [(f.perplexity(test), scoring.npmi(f.topics, train.counts)) for f in fits]
+            cells.append("{:.0f}, {:.3f}".format(*np.mean(scores, axis=0)))
+        print_row(corpus, job.n_topics, *cells)
+
+
 class Point(NamedTuple):
     sweeps: int
     seconds: float
@@ -379,7 +396,19 @@ def plot_curves(curves: dict[tuple[str, str], list[Point]], title: str) -> Figur
 
 SECTIONS: dict[str, Callable[[Run], None]] = {
     section.__name__: section
-    for section in (lda, side, lsa, transform, search, threads, startup, memory, scale, quality)
+    for section in (
+        lda,
+        side,
+        lsa,
+        transform,
+        search,
+        threads,
+        startup,
+        memory,
+        scale,
+        defaults,
+        quality,
+    )
 }
 
 

@@ -232,6 +232,7 @@ class SampledTopicModel(TopicModel):
             )
             chain, guide = new_chain(entries, margins, setup.alpha, setup.bylines, start, earlier)
             del entries  # here and below: free memory before the next table is filled
+            threads.n_threads = min(threads.n_threads, chain.grid.n_groups)  # more would only wait
             rng = self._generator()
             sums = place_tokens(
                 chain, setup.alpha, beta, start, guide, int(rng.integers(2**63)), threads

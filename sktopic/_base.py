@@ -21,13 +21,13 @@ from sktopic._sampling.dirichlet import ALPHA_MODE, BETA_MODE, LARGEST_PRIOR, SM
 from sktopic._sampling.entries import Entries, Margins, Rows
 from sktopic._sampling.fitting import Outcome, Sampler
 from sktopic._sampling.schedule import Threads
-from sktopic._sampling.starting import STREAM_MEMORY, Start, new_chain, place_tokens
+from sktopic._sampling.starting import Start, new_chain, place_tokens
+from sktopic._sampling.streaming import STREAM_MEMORY, favour_batch
 from sktopic._sampling.tables import add_columns
-from sktopic._topic_model import TopicModel
+from sktopic._topic_model import TopicModel, check_not_empty
 
 _PRIOR = [StrOptions({"auto"}), Interval(Real, SMALLEST_PRIOR, LARGEST_PRIOR, closed="both")]
 _SMALLEST_MEAN = 1e-300
-BATCH_WEIGHT = 3.0  # of a new token against an earlier one, in dividing a term among topics
 
 
 class Setup(NamedTuple):
@@ -246,8 +246,7 @@ class SampledTopicModel(TopicModel):
         return self
 
     def _entries_to_fit(self, dtm: csr_array, start: Start) -> tuple[Entries, Margins]:
-        if dtm.nnz == 0:
-            raise ValueError("Every document is empty: X is all zero, so there is nothing to fit.")
+        check_not_empty(dtm.nnz)
         _limits.check_tables(self.n_components, documents=dtm.shape[0], terms=dtm.shape[1])
         total = float(dtm.data.sum(dtype=np.float64))
         if start is not Start.STREAM:
@@ -313,7 +312,7 @@ class SampledTopicModel(TopicModel):
             order = np.argsort(-means.sum(axis=0, dtype=np.float64)[order], kind="stable")
         counts = np.zeros((self.n_features_in_, len(order))) if kept is None else kept
         if kept is not None:
-            _favour_batch(kept, row_terms, means)
+            favour_batch(kept, row_terms, means)
         self.topic_counts_ = add_columns(counts, row_terms, means, order)
         counts += outcome.beta
         counts /= self.topic_counts_ + len(counts) * outcome.beta
@@ -342,11 +341,6 @@ class SampledTopicModel(TopicModel):
         _limits.check_largest_entry(float(corpus.dtm.data.max(initial=0)) * self.weight_scale_)
         return Entries.of(corpus.dtm, self.weight_scale_)
 
-    def _document_priors(self, corpus: Corpus) -> np.ndarray:
-        """Documents x topics: the priors of `transform`."""
-        priors, rows = self._priors(corpus)
-        return priors[rows.columns]
-
     def _generator(self) -> np.random.Generator:
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
 
@@ -361,18 +355,6 @@ def weight_scale(total: float, n_entries: int) -> float:
     if total / n_entries < _SMALLEST_MEAN:
         raise ValueError(f"The entries of X average below {_SMALLEST_MEAN:g}, too small to scale.")
     return max(n_entries / total, 1.0)
-
-
-def _favour_batch(earlier: np.ndarray, rows: np.ndarray, batch: np.ndarray) -> None:
-    """Rescale both tables in place, so that their sum leans to the batch but keeps its row totals.
-
-    Earlier batches were sampled against less, so their division of a term is the less sure.
-    """
-    old, new = earlier.sum(axis=1)[rows], np.maximum(batch.sum(axis=1, dtype=np.float64), 0)
-    weighted, factors = old + BATCH_WEIGHT * new, np.ones(len(earlier))
-    factors[rows] = np.divide(old + new, weighted, out=np.ones(len(rows)), where=weighted > 0)
-    earlier *= factors[:, None]
-    batch *= BATCH_WEIGHT * factors[rows, None]
 
 
 def _fixed_alpha(alpha: Any, n_topics: int) -> np.ndarray:

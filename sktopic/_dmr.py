@@ -18,7 +18,8 @@ from sktopic._sampling.dirichlet import Alpha
 from sktopic._sampling.entries import Rows
 from sktopic._sampling.fitting import Outcome
 from sktopic._sampling.regression import Regression, clipped_exp
-from sktopic._sampling.starting import STREAM_MEMORY, Start
+from sktopic._sampling.starting import Start
+from sktopic._sampling.streaming import STREAM_MEMORY
 
 _FORGOTTEN = (
     "This DMR was fitted with metadata, so it needs it here too: pass Corpus(dtm, metadata=...) "

@@ -94,8 +94,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         if not reset:
             self._check_terms(table, corpus)
             return corpus
-        if corpus.dtm.nnz == 0:
-            raise ValueError("Every document is empty: X is all zero, so there is nothing to fit.")
+        check_not_empty(corpus.dtm.nnz)
         validate_data(self, table, skip_check_array=True)
         self.vocabulary_ = corpus.vocabulary
         self.format_version_ = FORMAT_VERSION
@@ -157,6 +156,11 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
                 f"newer sktopic; this release reads up to format {FORMAT_VERSION}. Upgrade sktopic."
             )
         super().__setstate__(state)
+
+
+def check_not_empty(n_entries: int) -> None:
+    if n_entries == 0:
+        raise ValueError("Every document is empty: X is all zero, so there is nothing to fit.")
 
 
 def _keeping_row_index(transform: Callable[..., Any]) -> Callable[..., Any]:

@@ -12,10 +12,8 @@ from .entries import Entries, Margins
 from .fitting import Sampler
 from .merging import with_spares
 from .schedule import Threads
+from .streaming import STREAM_MEMORY
 
-# A batch is sampled against this share of the earlier counts. Against all of them, topics stay
-# as the first batches left them.
-STREAM_MEMORY = 0.3
 _HEAVIEST_GUIDE = 1e8  # tokens in a row; leaves a batch of the largest size room in int32
 SPARSE_FROM = 400  # topics; with fewer, weighing them all is faster
 

@@ -14,6 +14,7 @@ from sktopic._corpus import Corpus, as_corpus
 from sktopic._sampling.chain import Counts
 from sktopic._sampling.merging import with_spares
 from sktopic._sampling.starting import Start, place_tokens, unit_and_guide
+from sktopic._topic_model import check_not_empty
 from sktopic.distributed._hosts import Hosts, hosting
 from sktopic.distributed._input import in_block, naming_lost_blocks, row_blocks
 from sktopic.distributed._sampler import ClusterSampler
@@ -106,8 +107,7 @@ def _survey(client: Client, blocks: list[Any]) -> tuple[dict[int, Future], dict[
     read = delayed(in_block, pure=False)
     corpora = client.compute([read(n, as_corpus, block) for n, block in enumerate(blocks)])
     outlines = client.gather(client.map(Outline.of, corpora))
-    if not any(outline.n_entries for outline in outlines):
-        raise ValueError("Every document is empty: X is all zero, so there is nothing to fit.")
+    check_not_empty(sum(outline.n_entries for outline in outlines))
     kept = [number for number, outline in enumerate(outlines) if outline.n_documents]
     for number in kept:
         if odd := outlines[number].parts ^ outlines[kept[0]].parts:

@@ -41,6 +41,7 @@ def sample_tiles(
     term_counts: np.ndarray,
     prior_rows: np.ndarray | None,
     authors: Authorship | None,
+    home: int,
 ) -> None:
     """Redraw tiles from the board. With `authors`, the rows of `document_counts` are theirs."""
     width = len(board.totals)
@@ -56,7 +57,7 @@ def sample_tiles(
         for k in range(width):
             prior_sum += sweep.document_priors[k]
     for _ in range(sweep.max_tiles):
-        tile = claim_tile(board)
+        tile = claim_tile(board, home)
         if tile < 0:
             return
         totals = board.tile_totals[tile // len(board.tile_totals)]

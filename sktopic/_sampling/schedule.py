@@ -1,8 +1,8 @@
 """How threads share a sweep without changing its result.
 
-Threads claim tiles in diagonal order. Every tile of a diagonal starts from the same topic totals,
-and whoever finishes last adds up their changes and opens the next diagonal. No thread waits while
-it holds a tile, so any number of them, or one alone, completes the sweep.
+Threads claim the tiles of one diagonal at a time. Every tile of a diagonal starts from the same
+topic totals, and whoever finishes last adds up their changes and opens the next diagonal. No thread
+waits while it holds a tile, so any number of them, or one alone, completes the sweep.
 """
 
 import time
@@ -17,7 +17,9 @@ from numba.extending import intrinsic
 from .compiling import step
 from .lanes import aligned_zeros
 
-_CLAIMED, _FINISHED, _OPEN = 0, 16, 32  # counters of tiles, each on a cache line of its own
+# Counters, on cache lines of their own: the open diagonal, tiles finished, and from _CLAIMED on,
+# each group of documents' tiles claimed.
+_OPEN, _FINISHED, _CLAIMED = 0, 16, 32
 _SPINS = 2**17  # about 50 microseconds; then the core is offered to whoever holds us up
 
 
@@ -44,7 +46,7 @@ class Board(NamedTuple):
 
     @classmethod
     def empty(cls, n_groups: int, width: int) -> "Board":
-        counters = np.zeros(_OPEN + 16, np.int64)
+        counters = np.zeros(_CLAIMED + n_groups, np.int64)
         return cls(counters, np.zeros(width, np.int64), aligned_zeros(n_groups, width, np.int64))
 
 
@@ -68,43 +70,51 @@ class Threads:
             return [job() for job in jobs]
         return list(self._pool.map(lambda job: job(), jobs))
 
-    def sweep(self, board: Board, sample_tiles: Callable[[], None]) -> None:
-        """Call `sample_tiles`, which takes tiles for as long as it likes, until none is left."""
-        counters, n_groups = board.counters, len(board.tile_totals)
-        counters[[_CLAIMED, _FINISHED, _OPEN]] = 0, 0, n_groups
-        failed = False
+    def sweep(self, board: Board, sample_tiles: Callable[[int], None]) -> None:
+        """Call `sample_tiles`, which takes tiles for as long as it likes, until none is left.
 
-        def work() -> None:
+        Its argument is the group of documents that the thread should look at first. Threads that
+        keep to their own neighbourhoods seldom fetch counts from each other's caches.
+        """
+        counters, n_groups = board.counters, len(board.tile_totals)
+        n_threads, failed = min(self.n_threads, n_groups), False
+        counters[:] = 0
+
+        def work(number: int) -> None:
             nonlocal failed
+            home = number * n_groups // n_threads
             try:
-                sample_tiles()
-                while counters[_CLAIMED] < n_groups**2 and not failed:
+                sample_tiles(home)
+                while counters[_OPEN] < n_groups and not failed:
                     time.sleep(0)
-                    sample_tiles()
+                    sample_tiles(home)
             except BaseException:
                 failed = True
                 raise
 
-        others = [self._pool.submit(work) for _ in range(min(self.n_threads, n_groups) - 1)]
-        work()
+        others = [self._pool.submit(work, number) for number in range(1, n_threads)]
+        work(0)
         for other in others:
             if not other.cancel():
                 other.result()
 
 
 @step
-def claim_tile(board: Board) -> int:
+def claim_tile(board: Board, home: int) -> int:
     """A tile's number, or -1 if none is left or none opens soon."""
-    n_groups = len(board.tile_totals)
+    n_groups, searched = len(board.tile_totals), -1
     for _ in range(_SPINS):
-        ticket = _read(board.counters, _CLAIMED)
-        if ticket >= n_groups * n_groups:
+        diagonal = _read(board.counters, _OPEN)
+        if diagonal == n_groups:
             break
-        if ticket < _read(board.counters, _OPEN) and _advance(board.counters, _CLAIMED, ticket):
-            diagonal, group = ticket // n_groups, ticket % n_groups
-            for k in range(len(board.totals)):
-                board.tile_totals[group, k] = board.totals[k]
-            return group * n_groups + (group + diagonal) % n_groups
+        for offset in range(n_groups if diagonal > searched else 0):
+            group = (home + offset) % n_groups
+            free = _read(board.counters, _CLAIMED + group) == diagonal
+            if free and _advance(board.counters, _CLAIMED + group, diagonal):
+                for k in range(len(board.totals)):
+                    board.tile_totals[group, k] = board.totals[k]
+                return group * n_groups + (group + diagonal) % n_groups
+        searched = diagonal
     return -1
 
 
@@ -117,7 +127,7 @@ def finish_tile(board: Board) -> None:
             for group in range(n_groups):
                 total += board.tile_totals[group, k] - before
             board.totals[k] = total
-        _add(board.counters, _OPEN, n_groups)
+        _add(board.counters, _OPEN, 1)
 
 
 _intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic  # callers skip the first argument

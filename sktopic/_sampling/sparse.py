@@ -93,7 +93,7 @@ class _Spread(NamedTuple):
 
 
 @kernel
-def sample_tiles(sweep: Sweep, board: Board, tokens: Tokens, outer: Axis, inner: Axis) -> None:
+def sample_tiles(sweep: Sweep, board: Board, tokens: Tokens, outer: Axis, inner: Axis, home: int) -> None:
     """Redraw tiles from the board."""
     width = len(board.totals)
     spans = (width + _SPAN - 1) // _SPAN
@@ -109,7 +109,7 @@ def sample_tiles(sweep: Sweep, board: Board, tokens: Tokens, outer: Axis, inner:
     )
     fractions = aligned_scratch(sweep.refresh + WIDTH)
     for _ in range(sweep.max_tiles):
-        tile = claim_tile(board)
+        tile = claim_tile(board, home)
         if tile < 0:
             return
         totals = board.tile_totals[tile // len(board.tile_totals)]

@@ -21,7 +21,7 @@ from sktopic._sampling.dirichlet import ALPHA_MODE, BETA_MODE, LARGEST_PRIOR, SM
 from sktopic._sampling.entries import Entries, Margins, Rows
 from sktopic._sampling.fitting import Outcome, Sampler
 from sktopic._sampling.schedule import Threads
-from sktopic._sampling.starting import Start, new_chain, place_tokens
+from sktopic._sampling.starting import Start, annealing, new_chain, place_tokens
 from sktopic._sampling.streaming import STREAM_MEMORY, favour_batch
 from sktopic._sampling.tables import add_columns
 from sktopic._topic_model import TopicModel, check_not_empty
@@ -291,7 +291,7 @@ class SampledTopicModel(TopicModel):
                 beta,
                 sums,
                 learn_beta=self.beta == "auto" and start is not Start.STREAM,
-                anneal=start is not Start.WARM,
+                annealing=annealing(start, len(alpha.alpha)),
                 n_sweeps=n_sweeps,
                 progress=bar,
                 rng=rng,

@@ -10,6 +10,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 
 from sktopic import LDA
 from sktopic._sampling import starting
+from sktopic._sampling.chain import Chain
 from sktopic.datasets import make_topic_corpus
 
 
@@ -34,7 +35,7 @@ def test_many_topics_fit_through_the_sparse_kernel_as_through_the_dense(monkeypa
     corpus, _ = make_topic_corpus(500, 400, 8, random_state=0)
     sparse = LDA(starting.SPARSE_FROM, max_iter=40, random_state=0).fit(corpus[:400])
     assert_sound(sparse, corpus)
-    monkeypatch.setattr(starting, "SPARSE_FROM", np.inf)
+    monkeypatch.setattr(starting, "Chain", lambda *given, sparse, **side: Chain(*given, **side))
     dense = clone(sparse).fit(corpus[:400])
     assert sparse.score(corpus[400:]) != dense.score(corpus[400:])
     assert sparse.perplexity(corpus[400:]) == pytest.approx(dense.perplexity(corpus[400:]), 0.02)

@@ -14,6 +14,7 @@ from .compiling import Int, kernel, step
 from .lanes import (
     WIDTH,
     Lanes,
+    after,
     aligned_scratch,
     gather,
     load,
@@ -145,7 +146,7 @@ def _weigh(
                 _add_vector(sums[2], c, tables, shared, prior_rows),
                 _add_vector(sums[3], d, tables, shared, prior_rows),
             )
-            k += _WIDTH
+            k = after(k)
         for offset in range(4):
             store(edges, (np.int64(j) + offset) * WIDTH, sums[offset])
 

@@ -7,12 +7,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from .chain import Counts
-from .dirichlet import ALPHA_MODE, BETA_MODE, Alpha, TermTally, evidence
+from .dirichlet import ALPHA_MODE, Alpha, TermTally, evidence
 from .merging import matched_labels, merged_labels
 from .schedule import Threads
 from .tables import Tally
 
-ANNEALING = 10.0  # beta starts this many times too high, which avoids poor optima
+_SPARE_BETA = 0.1  # while there are spare topics
 # Shares of the sweeps after which spare topics are merged, beta is down and may be learnt, and
 # counts are averaged.
 MERGED_SHARE, ANNEALED_SHARE, BURN_IN_SHARE = 0.3, 0.65, 0.7
@@ -50,7 +50,7 @@ def run(
     sums: Counts | None,
     *,
     learn_beta: bool,
-    anneal: bool,
+    annealing: float,
     n_sweeps: int,
     progress: Iterable[int],
     rng: np.random.Generator,
@@ -58,26 +58,27 @@ def run(
 ) -> Outcome:
     """Sweep placed tokens `n_sweeps` times, and add the mean counts to any `sums`.
 
-    `progress` counts from 1 to that number. The sampler may have more topics than `alpha`.
+    `progress` counts from 1 to that number. The sampler may have more topics than `alpha`. Beta
+    starts `annealing` times too high.
     """
     sweeps, merged, tiny = iter(progress), 0, False
     if sampler.n_topics > len(alpha.alpha):
         merged = int(MERGED_SHARE * n_sweeps)
         flat = np.full((len(alpha.table), sampler.n_topics), ALPHA_MODE)
         for _ in islice(sweeps, merged):
-            sampler.sweep(flat, ANNEALING * BETA_MODE, int(rng.integers(2**63)), threads)
+            sampler.sweep(flat, _SPARE_BETA, int(rng.integers(2**63)), threads)
         counts = _term_counts(sampler)
         sampler.merge_topics(merged_labels(counts, sampler.n_topics, alpha.alpha))
         tiny = bool(counts.sum() < _SWAPS_BELOW)
         del counts
     sums = sums or sampler.new_sums()
     burn_in = int(BURN_IN_SHARE * n_sweeps)
-    annealed = int(ANNEALED_SHARE * n_sweeps) if anneal else 0
+    annealed = int(ANNEALED_SHARE * n_sweeps) if annealing > 1 else 0
     sampled = range(n_sweeps, burn_in, -max(2, -((burn_in - n_sweeps) // _MAX_SAMPLES)))
     checked = range(n_sweeps, merged, -max(_MIN_CHECK_GAP, -(-n_sweeps // _MAX_CHECKS)))
     log_likelihoods = []
     for sweep in sweeps:
-        heat = ANNEALING ** ((annealed - sweep) / (annealed - merged)) if sweep < annealed else 1.0
+        heat = annealing ** ((annealed - sweep) / (annealed - merged)) if sweep < annealed else 1.0
         sampler.sweep(alpha.table, beta * heat, int(rng.integers(2**63)), threads)
         if sweep in sampled:
             if tiny and not alpha.names_topics and sweep > sampled[-1]:

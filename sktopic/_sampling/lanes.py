@@ -212,6 +212,13 @@ def lowest_bit(out: _Emitter, bits: ir.Value) -> ir.Value:
     return out.builder.cttz(bits, ir.IntType(1)(0))
 
 
+@_operation(types.uint64, types.uint64)
+def after(out: _Emitter, index: ir.Value) -> ir.Value:
+    """index + WIDTH, hidden from the optimiser, whose unrolling only slows a loop this short."""
+    following = out.builder.add(index, _I64(WIDTH))
+    return out.builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", [following], False)
+
+
 @_operation(types.float32, _lanes)
 def sum_lanes(out: _Emitter, values: ir.Value) -> ir.Value:
     for distance in (8, 4, 2, 1):

@@ -14,6 +14,7 @@ from .compiling import kernel, step
 from .lanes import (
     WIDTH,
     Lanes,
+    after,
     aligned_scratch,
     bits_less,
     count_bits,
@@ -93,7 +94,9 @@ class _Spread(NamedTuple):
 
 
 @kernel
-def sample_tiles(sweep: Sweep, board: Board, tokens: Tokens, outer: Axis, inner: Axis, home: int) -> None:
+def sample_tiles(
+    sweep: Sweep, board: Board, tokens: Tokens, outer: Axis, inner: Axis, home: int
+) -> None:
     """Redraw tiles from the board."""
     width = len(board.totals)
     spans = (width + _SPAN - 1) // _SPAN
@@ -213,7 +216,7 @@ def _spread_out(
             smoothing = factor * load(inner_priors, k)
             store(spread.factors, k, factor)
             store(spread.smoothing, k, smoothing)
-            block, k = block + smoothing, k + _WIDTH
+            block, k = block + smoothing, after(k)
         store(spread.blocks, span * WIDTH, block)
         total = total + block
     return sum_lanes(total)
@@ -257,7 +260,7 @@ def _redraw(
         count = where_less(distance, splat(1), positive(count - splat(removed)), count)
         total = multiply_add(count, gather(spread.factors, listed), total)
         store(spread.running, j, total)
-        j += _WIDTH
+        j = after(j)
     listed_total = _store_edges(spread.edges, total)
     target = fraction * (listed_total + max(smoothing, np.float32(0)))
     if target < listed_total:
@@ -287,7 +290,7 @@ def _find(topics: np.ndarray, start: np.uint64, length: np.uint64, topic: np.uin
         offset = load(topics, start + j) - splat(topic)
         matches = bits_less(offset * offset, splat(1))
         place = min(place, j + np.uint64(lowest_bit(matches)) if matches else length)
-        j += _WIDTH
+        j = after(j)
     return place
 
 
@@ -308,7 +311,7 @@ def _pick(spread: _Spread, size: np.uint64, target: np.float32) -> tuple[np.uint
     place, at = lane, lane
     while at + _WIDTH < size:
         place += _WIDTH * np.uint64(spread.running[at] < target)
-        at += _WIDTH
+        at = after(at)
     return place, target - (spread.running[place - _WIDTH] if place > lane else np.float32(0))
 
 

@@ -24,6 +24,16 @@ class Start(Enum):
     STREAM = auto()  # they stay beside the new tokens
 
 
+def annealing(start: Start, n_topics: int) -> float:
+    """How many times too high beta starts, which avoids poor optima.
+
+    Many topics have few tokens each, and a high beta would drown them.
+    """
+    if start is Start.WARM:
+        return 1
+    return 10 if n_topics < SPARSE_FROM else 3
+
+
 def unit_and_guide(
     heaviest: float, start: Start, earlier: Counts | None
 ) -> tuple[int, Counts | None]:
@@ -63,6 +73,9 @@ def place_tokens(
     threads: Threads,
 ) -> Counts | None:
     """Make the first sweep. If the guide stays, returns sums that start at minus the guide."""
+    if guide is None and len(alpha.alpha) >= SPARSE_FROM:
+        chain.sweep(alpha.table, beta, seed, threads)  # each token sees those before: short lists
+        return None
     if guide is None:
         flat = np.full((len(alpha.table), chain.n_topics), LARGEST_PRIOR)
         chain.sweep(flat, LARGEST_PRIOR, seed, threads)

@@ -192,7 +192,8 @@ def test_weights_are_scaled_over_all_blocks(client, corpus):
     weights = TfidfTransformer().fit_transform(corpus.dtm)
     model = fit(quick(LDA), cut(weights, 3))
     assert model.weight_scale_ == pytest.approx(1 / weights.data.mean())
-    assert_allclose(term_totals(model), weights.sum(axis=0).A1 * model.weight_scale_, 1e-3, 1e-3)
+    expected = np.ravel(weights.sum(axis=0)) * model.weight_scale_
+    assert_allclose(term_totals(model), expected, 1e-3, 1e-3)
 
 
 @pytest.mark.parametrize("model_class", MODELS)

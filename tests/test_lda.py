@@ -5,7 +5,6 @@ import pytest
 import reference
 from numpy.testing import assert_allclose
 from samplers import SMALL, assert_sound, quick
-from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, KFold
 
 from sktopic import LDA
@@ -33,12 +32,18 @@ def test_no_planted_topic_is_lost_to_a_poor_optimum(seed):
 
 def test_many_topics_fit_through_the_sparse_kernel_as_through_the_dense(monkeypatch):
     corpus, _ = make_topic_corpus(500, 400, 8, random_state=0)
-    sparse = LDA(starting.SPARSE_FROM, max_iter=40, random_state=0).fit(corpus[:400])
-    assert_sound(sparse, corpus)
+
+    def mean_perplexity():
+        """One seed's differs from another's by about 1%."""
+        models = [LDA(starting.SPARSE_FROM, max_iter=40, random_state=seed) for seed in range(5)]
+        found = [model.fit(corpus[:400]).perplexity(corpus[400:]) for model in models]
+        assert_sound(models[0], corpus)
+        return np.mean(found)
+
+    sparse = mean_perplexity()
     monkeypatch.setattr(starting, "Chain", lambda *given, sparse, **side: Chain(*given, **side))
-    dense = clone(sparse).fit(corpus[:400])
-    assert sparse.score(corpus[400:]) != dense.score(corpus[400:])
-    assert sparse.perplexity(corpus[400:]) == pytest.approx(dense.perplexity(corpus[400:]), 0.02)
+    dense = mean_perplexity()
+    assert sparse != dense and sparse == pytest.approx(dense, rel=0.02)
 
 
 def test_an_asymmetric_alpha_and_beta_are_learnt():

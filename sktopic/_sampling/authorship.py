@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .compiling import Int, kernel, step
-from .lanes import WIDTH, load, multiply_add, prefetch, splat, store
+from .lanes import WIDTH, aligned_zeros, load, multiply_add, prefetch, splat, store
 from .layout import Tokens
 
 
@@ -34,13 +34,14 @@ class Authorship(NamedTuple):
         authors = pairs // n_groups
         shared = np.bincount(authors)[authors] > 1
         rows = np.where(shared, n_authors + np.cumsum(shared) - 1, authors)
-        n_rows = n_authors + shared.sum()
+        # A cache line for each row: neighbours belong to other groups, and so to other threads.
+        lines = aligned_zeros(n_authors + shared.sum(), 8, np.int64)
         return cls(
             bylines.indptr.astype(np.uint64),
             rows[pair_of_entry].astype(np.uint32),
             np.zeros(n_tokens, np.uint16),
-            np.zeros(n_rows, np.int64),
-            np.zeros(n_rows, np.float32),
+            lines[:, 0],
+            lines.view(np.float32)[:, 2],
             authors[shared],
         )
 

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from sktopic._sampling.compiling import frozen, kernel, step
+from sktopic._sampling.compiling import frozen, kernel
+from sktopic._sampling.lanes import count_bits
 
 
 def count_together(dtm: csr_array, groups: np.ndarray) -> np.ndarray:
@@ -26,17 +27,8 @@ def _count_together(
         for group in range(n_groups):
             for i in range(size):
                 for j in range(i, size):
-                    counts[group, i, j] += _ones(bits[groups[group, i]] & bits[groups[group, j]])
+                    both = bits[groups[group, i]] & bits[groups[group, j]]
+                    counts[group, i, j] += count_bits(np.uint64(both))
         for term in groups.flat:  # the other terms are never read
             bits[term] = 0
     return counts
-
-
-@step
-def _ones(bits: int) -> int:
-    """LLVM turns this loop into one instruction."""
-    count = 0
-    while bits:
-        bits &= bits - 1
-        count += 1
-    return count

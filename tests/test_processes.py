@@ -10,6 +10,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -83,6 +84,24 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_earlier_model(
     finger.join()
     assert len(begun) <= when_pressed[0] + 1
     assert_same_model(model, before)
+
+
+@posix_only
+def test_ctrl_c_while_a_thread_starts_leaves_none_behind(ctrl_c, monkeypatch):
+    start, run = threading.Thread.start, threading.Thread.run
+
+    def interrupted(thread):
+        start(thread)
+        raise KeyboardInterrupt
+
+    def late(thread):
+        time.sleep(0.05)
+        run(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", interrupted)
+    monkeypatch.setattr(threading.Thread, "run", late)
+    with pytest.raises(KeyboardInterrupt):
+        quick(sktopic.LDA, n_jobs=4).fit(LARGE)
 
 
 @posix_only

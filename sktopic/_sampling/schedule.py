@@ -5,6 +5,7 @@ topic totals, and whoever finishes last adds up their changes and opens the next
 waits while it holds a tile, so any number of them, or one alone, completes the sweep.
 """
 
+import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -54,14 +55,18 @@ class Threads:
     """The calling thread and n - 1 more, which end with the `with` block."""
 
     def __init__(self, n_threads: int) -> None:
-        self.n_threads = n_threads
-        self._pool = ThreadPoolExecutor(n_threads, "sktopic")
+        self.n_threads, self._name = n_threads, f"sktopic-{id(self):x}"
+        self._pool = ThreadPoolExecutor(n_threads, self._name)
 
     def __enter__(self) -> "Threads":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *details: object) -> None:
         self._pool.shutdown(cancel_futures=True)
+        for _ in range(1000):  # the pool does not wait for a thread whose start Ctrl-C cut short
+            if not any(each.name.startswith(self._name) for each in threading.enumerate()):
+                break
+            time.sleep(0.001)
 
     def run(self, jobs: Iterable[Callable[[], Any]]) -> list[Any]:
         """The results of independent jobs."""
@@ -77,23 +82,25 @@ class Threads:
         keep to their own neighbourhoods seldom fetch counts from each other's caches.
         """
         counters, n_groups = board.counters, len(board.tile_totals)
-        n_threads, failed = min(self.n_threads, n_groups), False
+        n_threads, stopped = min(self.n_threads, n_groups), False
         counters[:] = 0
 
         def work(number: int) -> None:
-            nonlocal failed
+            nonlocal stopped
             home = number * n_groups // n_threads
             try:
                 sample_tiles(home)
-                while counters[_OPEN] < n_groups and not failed:
+                while counters[_OPEN] < n_groups and not stopped:
                     time.sleep(0)
                     sample_tiles(home)
-            except BaseException:
-                failed = True
-                raise
+            finally:
+                stopped = True
 
-        others = [self._pool.submit(work, number) for number in range(1, n_threads)]
-        work(0)
+        try:
+            others = [self._pool.submit(work, number) for number in range(1, n_threads)]
+            work(0)
+        finally:
+            stopped = True
         for other in others:
             if not other.cancel():
                 other.result()

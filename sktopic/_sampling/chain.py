@@ -35,8 +35,13 @@ def choose_unit(heaviest_row: float) -> int:
 
 def heaviest_row(margins: Margins, bylines: csr_array | None) -> int:
     """The most tokens that one row of a count table can get."""
+    return max(_heaviest_rows(margins, bylines))
+
+
+def _heaviest_rows(margins: Margins, bylines: csr_array | None) -> tuple[int, int]:
+    """The same for the documents or authors, and for the terms."""
     owned = margins.document_tokens if bylines is None else margins.document_tokens @ bylines
-    return max(margins.term_tokens.max(), owned.max())
+    return owned.max(), margins.term_tokens.max()
 
 
 class Chain:
@@ -45,6 +50,7 @@ class Chain:
     `prior_rows` gives each document its row of the priors; without it all share one.
     `bylines` is documents x authors, with no empty row; the authors then own the counts.
     A `sparse` chain lists each row's topics; it takes no bylines, outside counts or merging.
+    A `narrow` one takes no outside counts, and has 16-bit cells in a table whose rows fit them.
     """
 
     def __init__(
@@ -57,6 +63,7 @@ class Chain:
         prior_rows: np.ndarray | None = None,
         bylines: csr_array | None = None,
         sparse: bool = False,
+        narrow: bool = False,
     ) -> None:
         self.n_topics, self.n_terms, self.unit = n_topics, len(margins.term_tokens), unit
         self.n_tokens = int(margins.document_tokens.sum())
@@ -79,15 +86,20 @@ class Chain:
             self.groups = Groups.of(prior_rows, prior_rows.max() + 1)
         self._priors, self._scaled_priors = np.empty(0), np.empty(0)
         self._lists = None
+        owner_cell, term_cell = (
+            np.uint16 if narrow and most * unit < 2**16 else np.int32
+            for most in _heaviest_rows(margins, bylines)
+        )
         if sparse:
-            self.owner_table = Table.listed(margins.document_tokens, n_topics)
-            self.term_table = Table.listed(margins.term_tokens[self.grid.row_terms], n_topics)
+            term_tokens = margins.term_tokens[self.grid.row_terms]
+            self.owner_table = Table.listed(margins.document_tokens, n_topics, owner_cell)
+            self.term_table = Table.listed(term_tokens, n_topics, term_cell)
             self._lists = sparse_kernel.Lists(
                 self.tokens, self.owner_table, self.term_table, self.prior_rows
             )
         else:
-            self.owner_table = Table.dense(n_rows, n_topics)
-            self.term_table = Table.dense(len(self.grid.row_terms), n_topics)
+            self.owner_table = Table.dense(n_rows, n_topics, owner_cell)
+            self.term_table = Table.dense(len(self.grid.row_terms), n_topics, term_cell)
 
     def sweep(self, priors: np.ndarray, beta: float, seed: int, threads: Threads) -> None:
         """Redraw every token. `priors` has a row for each group of documents, and is not changed

@@ -68,6 +68,11 @@ class Margins(NamedTuple):
         _add_up(*entries, *margins)
         return margins
 
+    @property
+    def whole(self) -> bool:
+        """Whether every token has weight 1."""
+        return bool((self.term_weights == self.term_tokens).all())
+
 
 @kernel
 def _add_up(

@@ -77,7 +77,7 @@ class Tokens(NamedTuple):
         sizes = np.zeros(grid.n_groups**2, np.int64)
         _measure_tiles(entries, first_tiles, groups, sizes)
         starts = np.r_[0, np.cumsum(sizes)]
-        size, whole = starts[-1] + SPARE_TOKENS, (margins.term_weights == margins.term_tokens).all()
+        size, whole = starts[-1] + SPARE_TOKENS, margins.whole
         documents, terms, topics = (np.zeros(size, t) for t in (np.uint32, np.uint32, np.uint16))
         weights, mask = np.zeros(1 if whole else size, np.uint16), 0 if whole else 2**63 - 1
         tokens = cls(documents, terms, topics, weights, np.uint64(mask), starts)

@@ -59,8 +59,9 @@ def new_chain(
     sparse = guide is None and bylines is None and n_topics >= SPARSE_FROM
     if guide is None and not sparse:
         n_topics = with_spares(n_topics)
-    side: dict[str, Any] = {"prior_rows": alpha.rows, "bylines": bylines}
-    return Chain(entries, margins, n_topics, unit, sparse=sparse, **side), guide
+    narrow = guide is None and margins.whole  # such counts need no fixed point
+    options: dict[str, Any] = {"prior_rows": alpha.rows, "bylines": bylines, "narrow": narrow}
+    return Chain(entries, margins, n_topics, 1 if narrow else unit, sparse=sparse, **options), guide
 
 
 def place_tokens(

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .compiling import Int, kernel, step
 from .lanes import WIDTH, aligned_zeros, bits_less, load, lowest_bit, padded, splat, store
@@ -23,16 +24,16 @@ class Table(NamedTuple):
     topics: np.ndarray | None
 
     @classmethod
-    def dense(cls, n_rows: int, n_topics: int) -> "Table":
+    def dense(cls, n_rows: int, n_topics: int, dtype: DTypeLike = np.int32) -> "Table":
         width = padded(n_topics)
-        counts = aligned_zeros(n_rows, width, np.int32).ravel()
+        counts = aligned_zeros(n_rows, width, dtype).ravel()
         return cls(counts, np.arange(n_rows + 1) * width, None)
 
     @classmethod
-    def listed(cls, row_tokens: np.ndarray, n_topics: int) -> "Table":
+    def listed(cls, row_tokens: np.ndarray, n_topics: int, dtype: DTypeLike) -> "Table":
         """Room for as many topics as a row has tokens, and for one that is being moved."""
         starts = np.r_[0, np.cumsum((np.minimum(row_tokens, n_topics) // WIDTH + 1) * WIDTH)]
-        counts, topics = (aligned_zeros(1, starts[-1], t)[0] for t in (np.int32, np.uint16))
+        counts, topics = (aligned_zeros(1, starts[-1], t)[0] for t in (dtype, np.uint16))
         return cls(counts, starts, topics)
 
     @property

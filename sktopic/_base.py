@@ -23,7 +23,7 @@ from sktopic._sampling.fitting import Outcome, Sampler
 from sktopic._sampling.schedule import Threads
 from sktopic._sampling.starting import Start, annealing, new_chain, place_tokens
 from sktopic._sampling.streaming import STREAM_MEMORY, favour_batch
-from sktopic._sampling.tables import add_columns
+from sktopic._sampling.sums import widen
 from sktopic._topic_model import TopicModel, check_not_empty
 
 _PRIOR = [StrOptions({"auto"}), Interval(Real, SMALLEST_PRIOR, LARGEST_PRIOR, closed="both")]
@@ -238,10 +238,9 @@ class SampledTopicModel(TopicModel):
                 chain, setup.alpha, beta, start, guide, int(rng.integers(2**63)), threads
             )
             outcome = self._sample(chain, setup.alpha, beta, start, sums, rng, threads)
-            row_terms = chain.row_terms
             del chain, guide
             kept = earlier.terms if earlier is not None and start is Start.STREAM else None
-            self._keep(setup, outcome, row_terms, kept, start)
+            self._keep(setup, outcome, kept, start)
             self._count_corpus(len(corpus), margins.term_weights, start)
         return self
 
@@ -298,22 +297,16 @@ class SampledTopicModel(TopicModel):
                 threads=threads,
             )
 
-    def _keep(
-        self,
-        setup: Setup,
-        outcome: Outcome,
-        row_terms: np.ndarray,
-        kept: np.ndarray | None,
-        start: Start,
-    ) -> None:
+    def _keep(self, setup: Setup, outcome: Outcome, kept: np.ndarray | None, start: Start) -> None:
         """Set the fitted attributes from the mean counts, added to those `kept` from before."""
         means, order = outcome.means.terms, np.arange(len(setup.alpha.alpha))
         if start is Start.FRESH and not setup.alpha.names_topics:
             order = np.argsort(-means.sum(axis=0, dtype=np.float64)[order], kind="stable")
-        counts = np.zeros((self.n_features_in_, len(order))) if kept is None else kept
+        counts = widen(means, order)
         if kept is not None:
-            favour_batch(kept, row_terms, means)
-        self.topic_counts_ = add_columns(counts, row_terms, means, order)
+            favour_batch(kept, counts)
+            counts += kept
+        self.topic_counts_ = counts.sum(axis=0)
         counts += outcome.beta
         counts /= self.topic_counts_ + len(counts) * outcome.beta
         self.components_ = counts.T

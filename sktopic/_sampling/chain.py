@@ -10,9 +10,10 @@ from . import dense
 from . import sparse as sparse_kernel
 from .authorship import Authorship, reconcile
 from .entries import Entries, Margins
-from .lanes import WIDTH, aligned_zeros, padded, padded_table
+from .lanes import WIDTH, padded, padded_table
 from .layout import EXACT_BELOW, Grid, Tokens
 from .schedule import Board, Sweep, Threads
+from .sums import zero_sums
 from .tables import Groups, Table, Tally
 
 _CELLS_PER_CALL = 2**28  # tokens x topics: a fraction of a second
@@ -85,21 +86,23 @@ class Chain:
             self.prior_rows = prior_rows.astype(np.uint32)
             self.groups = Groups.of(prior_rows, prior_rows.max() + 1)
         self._priors, self._scaled_priors = np.empty(0), np.empty(0)
-        self._lists = None
         owner_cell, term_cell = (
             np.uint16 if narrow and most * unit < 2**16 else np.int32
             for most in _heaviest_rows(margins, bylines)
         )
-        if sparse:
-            term_tokens = margins.term_tokens[self.grid.row_terms]
-            self.owner_table = Table.listed(margins.document_tokens, n_topics, owner_cell)
-            self.term_table = Table.listed(term_tokens, n_topics, term_cell)
-            self._lists = sparse_kernel.Lists(
-                self.tokens, self.owner_table, self.term_table, self.prior_rows
-            )
-        else:
-            self.owner_table = Table.dense(n_rows, n_topics, owner_cell)
-            self.term_table = Table.dense(len(self.grid.row_terms), n_topics, term_cell)
+        by_term = sparse_kernel.terms_are_outer(self.n_tokens, n_rows, prior_rows)
+        self.owner_table = (
+            Table.listed(margins.document_tokens, n_topics, owner_cell)
+            if sparse and by_term
+            else Table.dense(n_rows, n_topics, owner_cell)
+        )
+        self.term_table = (
+            Table.listed(margins.term_tokens[self.row_terms], n_topics, term_cell)
+            if sparse and not by_term
+            else Table.dense(len(self.row_terms), n_topics, term_cell)
+        )
+        sides = self.tokens, self.owner_table, self.term_table, self.prior_rows
+        self._axes = sparse_kernel.Axes(*sides) if sparse else None
 
     def sweep(self, priors: np.ndarray, beta: float, seed: int, threads: Threads) -> None:
         """Redraw every token. `priors` has a row for each group of documents, and is not changed
@@ -122,11 +125,11 @@ class Chain:
         if self.authors is not None:
             self.authors.inverses[:] = 1 / (self.authors.totals + priors.sum() * self.unit)
         shared = sweep, self.board, self.tokens
-        if self._lists is None:
+        if self._axes is None:
             tables = self.owner_table.counts, self.term_table.counts
             work = partial(dense.sample_tiles, *shared, *tables, self.prior_rows, self.authors)
         else:
-            work = partial(sparse_kernel.sample_tiles, *shared, *self._lists.axes(sweep))
+            work = partial(sparse_kernel.sample_tiles, *shared, *self._axes.of(sweep))
         threads.sweep(self.board, work)
         self.placed = True
         if self.authors is not None:
@@ -163,15 +166,12 @@ class Chain:
         return Tally.of(table, Groups.single(table.n_rows), self.n_topics, self.unit)
 
     def new_sums(self) -> Counts:
-        """Zeros for `add_to`. They are padded, and their terms are `row_terms`."""
-        width = padded(self.n_topics)
-        terms = aligned_zeros(self.term_table.n_rows, width, np.float32)
-        if self.authors is None:
-            return Counts(terms)
-        return Counts(terms, aligned_zeros(self.n_owners, width, np.float32))
+        """Padded zeros for `add_to`."""
+        authors = None if self.authors is None else zero_sums(self.n_owners, self.n_topics)
+        return Counts(zero_sums(self.n_terms, self.n_topics), authors)
 
     def add_to(self, sums: Counts, factor: float) -> None:
-        self.term_table.add_to(sums.terms, factor / self.unit)
+        self.term_table.add_to(sums.terms, factor / self.unit, self.row_terms)
         if sums.authors is not None:
             self.owner_table.add_to(sums.authors, factor / self.unit)
 

@@ -2,10 +2,14 @@
 
 A token's weight for topic k is (outer_k + a_k) / (n_k + V * beta) * (inner_k + b_k), where outer
 and inner are its term and its document, or the other way round. Tokens are sorted by their outer
-row, whose factor is spread out over all topics. The weight then has two parts: the factor times
-the inner row's few counts, and the factor times b, whose sums are kept up to date.
+row, whose factor is computed for all topics. The weight then has two parts: the factor times the
+inner row's few counts, and the factor times b, whose sums are kept up to date.
+
+About half of all tokens keep their topic. That is tried first and writes nothing, so the next
+token need not wait for it.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +26,8 @@ from .lanes import (
     gather,
     load,
     lowest_bit,
-    multiples,
     multiply_add,
     padded_table,
-    positive,
     prefetch,
     splat,
     store,
@@ -39,78 +41,83 @@ from .tables import Table
 
 _SPAN = WIDTH * WIDTH  # the topics of one lane within a span make a block
 _AHEAD = 4  # tokens whose lists are on their way into the cache
-_SHORT = 16  # tokens in a mean document; below it, spreading one out does not pay
-_ONE, _WIDTH = np.uint64(1), np.uint64(WIDTH)
+_SHORT = 16  # tokens in a mean document; below it, a factor for each does not pay
+_ONE, _WIDTH, _NO_TOPIC = np.uint64(1), np.uint64(WIDTH), np.uint64(2**16)
+_NOTHING = np.float32(0)
 
 
-class Axis(NamedTuple):
-    """Documents or terms: each token's row, and each row's list of topics."""
+class Outer(NamedTuple):
+    """Each token's row of a dense table."""
+
+    rows: np.ndarray
+    counts: np.ndarray
+    priors: np.ndarray  # padded rows, flattened
+    prior_rows: np.ndarray  # empty if all rows share the first
+
+
+class Inner(NamedTuple):
+    """Each token's row of a listed table."""
 
     rows: np.ndarray
     counts: np.ndarray
     starts: np.ndarray
     topics: np.ndarray
     lengths: np.ndarray
-    priors: np.ndarray  # padded rows, flattened
-    prior_rows: np.ndarray  # empty if all rows share the first
+    priors: np.ndarray
 
 
-class Lists:
-    """The two axes of a chain. It sorts the tokens by the one that is to be the outer."""
+def terms_are_outer(n_tokens: int, n_documents: int, prior_rows: np.ndarray | None) -> bool:
+    return prior_rows is None and n_tokens < _SHORT * n_documents
+
+
+class Axes:
+    """A chain's tables, of which one is listed. It sorts the tokens by the other."""
 
     def __init__(
         self, tokens: Tokens, documents: Table, terms: Table, prior_rows: np.ndarray | None
     ) -> None:
-        def axis(rows: np.ndarray, table: Table, prior_rows: np.ndarray | None) -> Axis:
-            assert table.topics is not None
-            lengths, priors = np.zeros(table.n_rows, np.uint32), np.empty(0)
-            prior_rows = np.zeros(0, np.uint32) if prior_rows is None else prior_rows
-            return Axis(rows, table.counts, table.starts, table.topics, lengths, priors, prior_rows)
+        self._by_term = terms.topics is None
+        sides = [(tokens.documents, documents), (tokens.terms, terms)]
+        (outer_rows, outer), (inner_rows, inner) = sides[::-1] if self._by_term else sides
+        prior_rows = np.zeros(0, np.uint32) if prior_rows is None else prior_rows
+        self._outer = partial(Outer, outer_rows, outer.counts, prior_rows=prior_rows)
+        assert inner.topics is not None
+        lengths = np.zeros(inner.n_rows, np.uint32)
+        self._inner = partial(Inner, inner_rows, inner.counts, inner.starts, inner.topics, lengths)
+        tokens.sort_tiles(outer_rows)
 
-        self._documents = axis(tokens.documents, documents, prior_rows)
-        self._terms = axis(tokens.terms, terms, None)
-        self._by_term = prior_rows is None and len(tokens.terms) < _SHORT * documents.n_rows
-        tokens.sort_tiles(tokens.terms if self._by_term else tokens.documents)
-
-    def axes(self, sweep: Sweep) -> tuple[Axis, Axis]:
-        """The outer and the inner."""
-        betas = padded_table(np.full((1, sweep.n_topics), sweep.beta)).ravel()
-        documents = self._documents._replace(priors=sweep.document_priors)
-        terms = self._terms._replace(priors=betas)
-        return (terms, documents) if self._by_term else (documents, terms)
+    def of(self, sweep: Sweep) -> tuple[Outer, Inner]:
+        priors = sweep.document_priors, padded_table(np.full((1, sweep.n_topics), sweep.beta))[0]
+        outer, inner = priors[::-1] if self._by_term else priors
+        return self._outer(outer), self._inner(inner)
 
 
-class _Spread(NamedTuple):
-    """The current outer row, over all topics."""
+class _Work(NamedTuple):
+    """One thread's scratch space."""
 
-    counts: np.ndarray
-    touched: np.ndarray  # the topics that may have a count
     inverses: np.ndarray
-    factors: np.ndarray
-    smoothing: np.ndarray  # factors * b
-    blocks: np.ndarray  # its sums
+    factors: np.ndarray  # of the current outer row
+    blocks: np.ndarray  # sums of factors * b
     running: np.ndarray
     edges: np.ndarray
+    fractions: np.ndarray
 
 
 @kernel
 def sample_tiles(
-    sweep: Sweep, board: Board, tokens: Tokens, outer: Axis, inner: Axis, home: int
+    sweep: Sweep, board: Board, tokens: Tokens, outer: Outer, inner: Inner, home: int
 ) -> None:
     """Redraw tiles from the board."""
     width = len(board.totals)
     spans = (width + _SPAN - 1) // _SPAN
-    spread = _Spread(
-        aligned_scratch(width).view(np.int32),
-        np.zeros(width + sweep.refresh, np.uint16),
+    work = _Work(
         aligned_scratch(width),
         aligned_scratch(width),
-        aligned_scratch(spans * _SPAN),
         aligned_scratch(spans * WIDTH),
         aligned_scratch(width),
         aligned_scratch(2 * WIDTH),
+        aligned_scratch(sweep.refresh + WIDTH),
     )
-    fractions = aligned_scratch(sweep.refresh + WIDTH)
     for _ in range(sweep.max_tiles):
         tile = claim_tile(board, home)
         if tile < 0:
@@ -119,9 +126,9 @@ def sample_tiles(
         stop = tokens.tile_starts[tile + 1]
         for start in range(tokens.tile_starts[tile], stop, sweep.refresh):
             for j in range(0, sweep.refresh, WIDTH):
-                store(fractions, j, uniforms(sweep.seed, start + j))
+                store(work.fractions, j, uniforms(sweep.seed, start + j))
             run = np.uint64(start), np.uint64(min(start + sweep.refresh, stop))
-            _sample_run(sweep, run, tokens, outer, inner, totals, spread, fractions)
+            _sample_run(sweep, run, tokens, outer, inner, totals, work)
         finish_tile(board)
 
 
@@ -130,156 +137,152 @@ def _sample_run(
     sweep: Sweep,
     run: tuple[np.uint64, np.uint64],
     tokens: Tokens,
-    outer: Axis,
-    inner: Axis,
+    outer: Outer,
+    inner: Inner,
     totals: np.ndarray,
-    spread: _Spread,
-    fractions: np.ndarray,
+    work: _Work,
 ) -> None:
     """Redraw the tokens between two readings of the topic totals."""
-    first, stop = run
+    (first, stop), width = run, np.uint64(len(totals))
     own = weight_of(tokens, first) * sweep.placed
     for k in range(sweep.n_topics):
         total = totals[k] - own * (k == tokens.topics[first])
-        spread.inverses[k] = np.float32(1) / (np.float32(total) + sweep.beta_sum)
-    i = first
-    while i < stop:
-        row = outer.rows[i]
-        prior = np.uint64(outer.prior_rows[row] * len(totals) if len(outer.prior_rows) else 0)
-        n_touched = _open(outer, row, spread)
-        smoothing = _spread_out(spread, outer.priors, prior, inner.priors)
-        while i < stop and outer.rows[i] == row:
+        work.inverses[k] = np.float32(1) / (np.float32(total) + sweep.beta_sum)
+    following, fetched = first, np.uint64(0)
+    while following < stop:
+        row = outer.rows[following]
+        prior = outer.prior_rows[row] * width if len(outer.prior_rows) else np.uint64(0)
+        at = row * width, prior
+        smoothing = _compute_factors(outer, at, inner.priors, work)
+        while following < stop and outer.rows[following] == row:
+            i, following = following, following + _ONE
             _prefetch_list(inner, i + np.uint64(_AHEAD))
+            fetched = _prefetch_rows(outer.counts, at[0], width, fetched)
             old, weight = np.uint64(tokens.topics[i]), weight_of(tokens, i)
             removed = weight * sweep.placed
-            smoothing += _change(
-                spread, old, -removed, outer.priors[prior + old], inner.priors[old]
-            )
-            new = _redraw(
-                inner, i, old, removed, weight, spread, smoothing, fractions[i - first], sweep
-            )
-            smoothing += _change(spread, new, weight, outer.priors[prior + new], inner.priors[new])
+            listing = inner.rows[i]
+            start, length = np.uint64(inner.starts[listing]), np.uint64(inner.lengths[listing])
+            own_topic = old if sweep.placed else _NO_TOPIC
+            others, old_place = _weigh_others(inner, start, length, own_topic, work)
+            factor = _factor(outer, at, old, -removed, work)
+            staying = factor * np.float32(inner.counts[start + old_place] - removed)
+            unlisted = max(smoothing + (factor - work.factors[old]) * inner.priors[old], _NOTHING)
+            target = work.fractions[i - first] * (others + (staying + unlisted))
+            if target < staying:
+                continue
+            target -= staying
+            smoothing += _change(outer, at, old, -removed, inner.priors, work)
+            if target < others:
+                new_place = min(_pick(work, length, target)[0], length - _ONE)
+                new = np.uint64(inner.topics[start + new_place])
+            else:
+                new = _draw_smoothing(work, inner.priors, target - others, sweep.n_topics)
+                new_place = _find(inner.topics, start, length, new)
+                inner.topics[start + new_place] = new
+                length += np.uint64(new_place == length)
+            smoothing += _change(outer, at, new, weight, inner.priors, work)
+            inner.counts[start + new_place] += weight
+            if sweep.placed:
+                length = _take_out(inner, start, length, old_place, weight)
+            inner.lengths[listing], tokens.topics[i] = length, new
             totals[old] -= removed
             totals[new] += weight
-            tokens.topics[i] = spread.touched[n_touched] = new
-            i, n_touched = i + _ONE, n_touched + _ONE
-        _close(outer, row, spread, n_touched)
 
 
 @step
-def _prefetch_list(axis: Axis, i: np.uint64) -> None:
-    further = axis.rows[i + np.uint64(_AHEAD)]
-    prefetch(axis.starts, further)
-    prefetch(axis.lengths, further)
-    start = axis.starts[axis.rows[i]]
-    for vector in range(4):
-        prefetch(axis.counts, start + vector * WIDTH)
-    for vector in range(2):
-        prefetch(axis.topics, start + 2 * vector * WIDTH)
+def _prefetch_list(inner: Inner, i: np.uint64) -> None:
+    further = inner.rows[i + np.uint64(_AHEAD)]
+    prefetch(inner.starts, further)
+    prefetch(inner.lengths, further)
+    start = inner.starts[inner.rows[i]]
+    for vector in range(0, 4, 2):
+        prefetch(inner.counts, start + vector * WIDTH)
+        prefetch(inner.topics, start + vector * WIDTH)
 
 
 @step
-def _open(axis: Axis, row: int, spread: _Spread) -> np.uint64:
-    """Move a row's list into the spread."""
-    counts, starts, topics = axis.counts, axis.starts, axis.topics
-    start, length = np.uint64(starts[row]), np.uint64(axis.lengths[row])
-    for j in range(length):
-        topic = spread.touched[j] = topics[start + j]
-        spread.counts[topic], counts[start + j] = counts[start + j], 0
-    return length
+def _prefetch_rows(
+    counts: np.ndarray, start: np.uint64, width: np.uint64, fetched: np.uint64
+) -> np.uint64:
+    """Fetch a few more lines of the three rows after this one: all at once would stall."""
+    fetched = min(max(fetched, start + width), start + np.uint64(4) * width)
+    for _ in range(6):
+        prefetch(counts, fetched)
+        fetched += _WIDTH + _WIDTH
+    return fetched
+
+
+# Where the current outer row starts in its counts, and in its priors.
+_At = tuple[np.uint64, np.uint64]
 
 
 @step
-def _close(axis: Axis, row: int, spread: _Spread, n_touched: np.uint64) -> None:
-    """Move the spread back into the row's list."""
-    counts, starts, topics = axis.counts, axis.starts, axis.topics
-    start = end = np.uint64(starts[row])
-    for j in range(n_touched):
-        topic = topics[end] = spread.touched[j]
-        count = counts[end] = spread.counts[topic]
-        spread.counts[topic] = 0
-        end += np.uint64(count > 0)
-    axis.lengths[row] = end - start
-
-
-@step
-def _spread_out(
-    spread: _Spread, priors: np.ndarray, prior: np.uint64, inner_priors: np.ndarray
-) -> np.float32:
-    """Compute the factors and the smoothing part, and return that part's total."""
-    width, total = np.uint64(len(spread.counts)), splat(0)
-    for span in range(len(spread.blocks) // WIDTH):
+def _compute_factors(outer: Outer, at: _At, inner_priors: np.ndarray, work: _Work) -> np.float32:
+    """Compute a row's factors and the sums of the smoothing part, and return that part's total."""
+    width, total = np.uint64(len(work.factors)), splat(0)
+    for span in range(len(work.blocks) // WIDTH):
         block, k = splat(0), np.uint64(span * _SPAN)
         end = min(k + np.uint64(_SPAN), width)
         while k < end:
-            factor = (load(spread.counts, k) + load(priors, prior + k)) * load(spread.inverses, k)
-            smoothing = factor * load(inner_priors, k)
-            store(spread.factors, k, factor)
-            store(spread.smoothing, k, smoothing)
-            block, k = block + smoothing, after(k)
-        store(spread.blocks, span * WIDTH, block)
+            weight = load(outer.counts, at[0] + k) + load(outer.priors, at[1] + k)
+            factor = weight * load(work.inverses, k)
+            store(work.factors, k, factor)
+            block, k = multiply_add(factor, load(inner_priors, k), block), after(k)
+        store(work.blocks, span * WIDTH, block)
         total = total + block
     return sum_lanes(total)
 
 
 @step
+def _factor(outer: Outer, at: _At, topic: np.uint64, weight: np.int32, work: _Work) -> np.float32:
+    """A topic's factor if its count were `weight` higher."""
+    count = np.float32(outer.counts[at[0] + topic] + weight)
+    return (count + outer.priors[at[1] + topic]) * work.inverses[topic]
+
+
+@step
 def _change(
-    spread: _Spread, topic: np.uint64, weight: np.int32, prior: np.float32, inner_prior: np.float32
+    outer: Outer, at: _At, topic: np.uint64, weight: np.int32, inner_priors: np.ndarray, work: _Work
 ) -> np.float32:
     """Add to one count of the outer row, and return the change in the smoothing part."""
-    count = spread.counts[topic] = spread.counts[topic] + weight
-    factor = spread.factors[topic] = (np.float32(count) + prior) * spread.inverses[topic]
-    change = factor * inner_prior - spread.smoothing[topic]
-    spread.smoothing[topic] = factor * inner_prior
-    spread.blocks[topic // np.uint64(_SPAN) * _WIDTH + topic % _WIDTH] += change
+    factor = _factor(outer, at, topic, weight, work)
+    change = (factor - work.factors[topic]) * inner_priors[topic]
+    outer.counts[at[0] + topic] += weight
+    work.factors[topic] = factor
+    work.blocks[topic // np.uint64(_SPAN) * _WIDTH + topic % _WIDTH] += change
     return change
 
 
 @step
-def _redraw(
-    inner: Axis,
-    i: np.uint64,
-    old: np.uint64,
-    removed: np.int32,
-    weight: np.int32,
-    spread: _Spread,
-    smoothing: np.float32,
-    fraction: np.float32,
-    sweep: Sweep,
-) -> np.uint64:
-    """Draw token i's topic, and move its weight there in the inner row's list."""
-    counts, starts, topics = inner.counts, inner.starts, inner.topics
-    row = inner.rows[i]
-    start, length = np.uint64(starts[row]), np.uint64(inner.lengths[row])
+def _weigh_others(
+    inner: Inner, start: np.uint64, length: np.uint64, old: np.uint64, work: _Work
+) -> tuple[np.float32, np.uint64]:
+    """The total weight of the listed topics but `old`, and the place of that one."""
     total, j, old_place = splat(0), np.uint64(0), length
     while j < length:
-        listed, count = load(topics, start + j), load(counts, start + j)
+        listed = load(inner.topics, start + j)
         distance = (listed - splat(old)) * (listed - splat(old))
         matches = bits_less(distance, splat(1))
         old_place = min(old_place, j + np.uint64(lowest_bit(matches)) if matches else length)
-        count = where_less(distance, splat(1), positive(count - splat(removed)), count)
-        total = multiply_add(count, gather(spread.factors, listed), total)
-        store(spread.running, j, total)
+        count = where_less(distance, splat(1), splat(0), load(inner.counts, start + j))
+        total = multiply_add(count, gather(work.factors, listed), total)
+        store(work.running, j, total)
         j = after(j)
-    listed_total = _store_edges(spread.edges, total)
-    target = fraction * (listed_total + max(smoothing, np.float32(0)))
-    if target < listed_total:
-        new_place = min(_pick(spread, j, target)[0], length - _ONE)
-        new = np.uint64(topics[start + new_place])
-    else:
-        new = min(_draw_smoothing(spread, target - listed_total), np.uint64(sweep.n_topics - 1))
-        new_place = _find(topics, start, length, new)
-        topics[start + new_place] = new
-        length += np.uint64(new_place == length)
-    counts[start + new_place] += weight
-    if sweep.placed:  # an emptied cell takes over the last one
-        left = counts[start + old_place] = counts[start + old_place] - weight
-        length -= np.uint64(left == 0)
-        source = start + (length if left == 0 else old_place)
-        topics[start + old_place], counts[start + old_place] = topics[source], counts[source]
-        counts[start + length] = 0
-    inner.lengths[row] = length
-    return new
+    return _store_edges(work.edges, total), old_place
+
+
+@step
+def _take_out(
+    inner: Inner, start: np.uint64, length: np.uint64, place: np.uint64, weight: np.int32
+) -> np.uint64:
+    """Subtract from a cell, and return the list's length. An emptied cell takes over the last."""
+    counts, topics = inner.counts, inner.topics
+    left = counts[start + place] = counts[start + place] - weight
+    length -= np.uint64(left == 0)
+    source = start + (length if left == 0 else place)
+    topics[start + place], counts[start + place] = topics[source], counts[source]
+    counts[start + length] = 0
+    return length
 
 
 @step
@@ -302,29 +305,32 @@ def _store_edges(edges: np.ndarray, totals: Lanes) -> np.float32:
 
 
 @step
-def _pick(spread: _Spread, size: np.uint64, target: np.float32) -> tuple[np.uint64, np.float32]:
+def _pick(work: _Work, size: np.uint64, target: np.float32) -> tuple[np.uint64, np.float32]:
     """The cell on which `target` falls, by lane and then by vector, and what is left of it."""
     lane = min(
-        np.uint64(count_bits(bits_less(load(spread.edges, WIDTH), splat(target)))), _WIDTH - _ONE
+        np.uint64(count_bits(bits_less(load(work.edges, WIDTH), splat(target)))), _WIDTH - _ONE
     )
-    target -= spread.edges[lane + _WIDTH - _ONE]
+    target -= work.edges[lane + _WIDTH - _ONE]
     place, at = lane, lane
     while at + _WIDTH < size:
-        place += _WIDTH * np.uint64(spread.running[at] < target)
+        place += _WIDTH * np.uint64(work.running[at] < target)
         at = after(at)
-    return place, target - (spread.running[place - _WIDTH] if place > lane else np.float32(0))
+    return place, target - (work.running[place - _WIDTH] if place > lane else np.float32(0))
 
 
 @step
-def _draw_smoothing(spread: _Spread, target: np.float32) -> np.uint64:
+def _draw_smoothing(
+    work: _Work, inner_priors: np.ndarray, target: np.float32, n_topics: int
+) -> np.uint64:
     total = splat(0)
-    for j in range(0, len(spread.blocks), WIDTH):
-        total = total + load(spread.blocks, j)
-        store(spread.running, j, total)
-    _store_edges(spread.edges, total)
-    block, target = _pick(spread, np.uint64(len(spread.blocks)), target)
-    first = block // _WIDTH * np.uint64(_SPAN) + block % _WIDTH
-    edges = cumulate(gather(spread.smoothing, multiples(WIDTH) + splat(first)))
-    return first + _WIDTH * min(
-        np.uint64(count_bits(bits_less(edges, splat(target)))), _WIDTH - _ONE
-    )
+    for j in range(0, len(work.blocks), WIDTH):
+        total = total + load(work.blocks, j)
+        store(work.running, j, total)
+    _store_edges(work.edges, total)
+    block, target = _pick(work, np.uint64(len(work.blocks)), target)
+    topic = k = block // _WIDTH * np.uint64(_SPAN) + block % _WIDTH
+    end = min(k + np.uint64(_SPAN), np.uint64(n_topics))
+    while k + _WIDTH < end:
+        target -= work.factors[k] * inner_priors[k]
+        topic, k = topic + _WIDTH * np.uint64(target > 0), after(k)
+    return min(topic, np.uint64(n_topics - 1))

@@ -51,9 +51,9 @@ class Table(NamedTuple):
         _merge_columns(self.matrix, labels, np.zeros(width, np.int32), self.counts)
         return Table(self.counts[: self.n_rows * width], np.arange(self.n_rows + 1) * width, None)
 
-    def add_to(self, sums: np.ndarray, factor: float) -> None:
-        """Add `factor` times the first rows to a padded float32 array."""
-        _add_to(*self, np.float32(factor), sums)
+    def add_to(self, sums: np.ndarray, factor: float, rows: np.ndarray | None = None) -> None:
+        """Add `factor` times the first rows to a padded float32 array, or to its `rows`."""
+        _add_to(*self, np.float32(factor), sums, np.arange(len(sums)) if rows is None else rows)
 
 
 @kernel
@@ -72,31 +72,18 @@ def _add_to(
     topics: np.ndarray | None,
     factor: np.float32,
     sums: np.ndarray,
+    rows: np.ndarray,
 ) -> None:
-    if topics is None:
-        for i in range(0, sums.size, WIDTH):
-            store(sums, i, load(sums, i) + load(counts, i) * splat(factor))
-    else:
-        for row in range(len(sums)):
-            for i in range(starts[row], starts[row + 1]):
+    for row in range(len(rows)):
+        start, target = starts[row], sums[rows[row]]
+        if topics is None:
+            for k in range(0, len(target), WIDTH):
+                store(target, k, load(target, k) + load(counts, start + k) * splat(factor))
+        else:
+            for i in range(start, starts[row + 1]):
                 if counts[i] == 0:  # lists have no gaps
                     break
-                sums[row, topics[i]] += np.float32(counts[i]) * factor
-
-
-@kernel
-def add_columns(
-    out: np.ndarray, rows: np.ndarray, sums: np.ndarray, columns: np.ndarray
-) -> np.ndarray:
-    """out[rows] += max(sums[:, columns], 0), without a copy. Returns the column totals of `out`."""
-    for i in range(len(rows)):
-        for k in range(len(columns)):
-            out[np.uint64(rows[i]), k] += max(sums[i, np.uint64(columns[k])], 0)
-    totals = np.zeros(len(columns))
-    for row in range(len(out)):
-        for k in range(len(columns)):
-            totals[k] += out[row, k]
-    return totals
+                target[topics[i]] += np.float32(counts[i]) * factor
 
 
 class Groups(NamedTuple):

@@ -96,7 +96,7 @@ def fit(model: Model, X: Any) -> Model:
             seed = int(rng.integers(2**63))
             sums = place_tokens(sampler, setup.alpha, beta, start, guide, seed, threads)
             outcome = model._sample(sampler, setup.alpha, beta, start, sums, rng, threads)
-        model._keep(setup, outcome, np.arange(sampler.n_terms), None, start)
+        model._keep(setup, outcome, None, start)
         n_documents = sum(each.n_documents for each in outlines.values())
         model._count_corpus(n_documents, sampler.term_weights, start)
     return model

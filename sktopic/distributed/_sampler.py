@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from sktopic._sampling.chain import Counts
-from sktopic._sampling.lanes import aligned_zeros
 from sktopic._sampling.schedule import Threads
+from sktopic._sampling.sums import zero_sums
 from sktopic._sampling.tables import Groups, Table, Tally
 from sktopic.distributed._block import Block, first_rows
 from sktopic.distributed._changes import Changes
@@ -89,9 +89,8 @@ class ClusterSampler:
         return Tally.of(table, Groups.single(table.n_rows), self.n_topics, self.unit)
 
     def new_sums(self) -> Counts:
-        width = len(self._totals)
-        authors = aligned_zeros(self.n_authors, width, np.float32) if self.n_authors else None
-        return Counts(aligned_zeros(self.n_terms, width, np.float32), authors)
+        authors = zero_sums(self.n_authors, self.n_topics) if self.n_authors else None
+        return Counts(zero_sums(self.n_terms, self.n_topics), authors)
 
     def add_to(self, sums: Counts, factor: float) -> None:
         self._terms.add_to(sums.terms, factor / self.unit)

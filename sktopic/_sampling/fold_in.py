@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiling import frozen, kernel, step
+from .compiling import Int, frozen, kernel, step
 from .entries import Entries, Rows, n_tokens_in, scramble
 from .lanes import (
     WIDTH,
+    Lanes,
+    after,
     aligned_scratch,
     aligned_zeros,
     count_bits,
@@ -32,7 +34,6 @@ from .schedule import Threads
 
 MAX_PASSES = 30
 TOLERANCE = 4e-3  # a pass that moves less than this share of the weight is the last
-_MAX_BLOCK = 8  # entries updated together, so that none waits for the one before
 _FLIPPED_TOKENS = 1024  # of one entry; any more are halved evenly
 _CELLS_PER_JOB = 2**22  # entries x topics
 _SMALLEST_PROBABILITY = 1e-25
@@ -44,8 +45,9 @@ class _Work(NamedTuple):
     rows: np.ndarray  # for each entry seen: where its term's probabilities start,
     amounts: np.ndarray  # its weight,
     token_weights: np.ndarray  # that of one of its tokens,
-    splits: np.ndarray  # and its division among topics
-    block: np.ndarray
+    splits: np.ndarray  # its division among topics,
+    scales: np.ndarray  # and the factor that makes that sum to 1. The last entry is a blank.
+    leaving: np.ndarray  # the mass that a block's entries had
     norms: np.ndarray
     mass: np.ndarray  # the document's weight by topic
     before: np.ndarray
@@ -120,14 +122,16 @@ def _fold_in(
         most_priors = max(
             most_priors, prior_rows.starts[document + 1] - prior_rows.starts[document]
         )
+    longest += 1  # for the blank
     hidden = aligned_scratch(longest)
     work = _Work(
         np.zeros(longest, np.int64),
         aligned_scratch(longest),
         aligned_scratch(longest),
         aligned_scratch(longest * width),
-        aligned_scratch(_MAX_BLOCK * width),
-        aligned_scratch(max(_MAX_BLOCK, most_priors)),
+        aligned_scratch(longest),
+        aligned_scratch(width),
+        aligned_scratch(most_priors),
         aligned_scratch(width),
         aligned_scratch(width),
         aligned_scratch(width),
@@ -189,13 +193,14 @@ def _settle(
     width, length = table.shape[1], np.float32(0)
     for i in range(n_seen):
         length += work.amounts[i]
+        work.scales[i] = 0
     for k in range(0, width, WIDTH):
         store(work.mass, k, splat(0))
     for k in range(0, len(own_priors) * width, WIDTH):
         store(work.claims, k, splat(0))
     for k in range(0, n_seen * width, WIDTH):
         store(work.splits, k, splat(0))
-    block, settled = min(1 + n_seen // 8, _MAX_BLOCK), n_seen == 0
+    block, settled = min(1 + n_seen // 8, 4) if n_seen < 56 else 8, n_seen == 0
     for done in range(MAX_PASSES + 1):
         settled |= done == MAX_PASSES
         if done <= 1 or settled or len(own_priors) > 1:
@@ -223,30 +228,80 @@ def _settle(
 
 @step
 def _update_block(work: _Work, start: int, stop: int, table: np.ndarray) -> None:
-    width = table.shape[1]
-    for i in range(np.uint64(start), np.uint64(stop)):
-        own, total = splat(-work.token_weights[i]), splat(0)
-        row, split, slot, k = work.rows[i], np.int64(i) * width, (np.int64(i) - start) * width, 0
+    """Divide some entries anew against the same mass, so that none waits for the one before.
+
+    Four at a time share their loads and stores. Large blocks would make a short text oscillate.
+    """
+    width = np.uint64(table.shape[1])
+    for i in range(start, stop, 4):
+        a, b, c, d = _four_entries(work, i, stop, width)
+        sum_a = sum_b = sum_c = sum_d = splat(0)
+        k = np.uint64(0)
         while k < width:
-            others = positive(multiply_add(own, load(work.splits, split + k), load(work.mass, k)))
-            weight = multiply_add(load(work.gain, k), others, load(work.base, k)) * load(
-                table, row + k
-            )
-            store(work.block, slot + k, weight)
-            total, k = total + weight, k + WIDTH
-        work.norms[i - np.uint64(start)] = np.float32(1) / sum_lanes(total)
-    for i in range(np.uint64(start), np.uint64(stop)):
-        norm, amount = splat(work.norms[i - np.uint64(start)]), splat(work.amounts[i])
-        split, slot, k = np.int64(i) * width, (np.int64(i) - start) * width, 0
+            shared = k, load(work.mass, k), load(work.gain, k), load(work.base, k)
+            sum_a, leaving = _divide(work, a, table, shared, sum_a, load(work.leaving, k))
+            if i + 1 < stop:
+                sum_b, leaving = _divide(work, b, table, shared, sum_b, leaving)
+                sum_c, leaving = _divide(work, c, table, shared, sum_c, leaving)
+                sum_d, leaving = _divide(work, d, table, shared, sum_d, leaving)
+            store(work.leaving, k, leaving)
+            k = after(k)
+        work.scales[a[0]] = np.float32(1) / sum_lanes(sum_a)
+        if i + 1 < stop:
+            work.scales[b[0]] = np.float32(1) / sum_lanes(sum_b)
+            work.scales[c[0]] = np.float32(1) / sum_lanes(sum_c)
+            work.scales[d[0]] = np.float32(1) / sum_lanes(sum_d)
+    for i in range(start, stop, 4):
+        a, b, c, d = _four_entries(work, i, stop, width)
+        k = np.uint64(0)
         while k < width:
-            new = load(work.block, slot + k) * norm
-            store(
-                work.mass,
-                k,
-                multiply_add(new - load(work.splits, split + k), amount, load(work.mass, k)),
-            )
-            store(work.splits, split + k, new)
-            k += WIDTH
+            change = load(work.splits, a[1] + k) * a[4] - load(work.leaving, k)
+            if i + 1 < stop:
+                change = multiply_add(load(work.splits, b[1] + k), b[4], change)
+                change = multiply_add(load(work.splits, c[1] + k), c[4], change)
+                change = multiply_add(load(work.splits, d[1] + k), d[4], change)
+            store(work.mass, k, load(work.mass, k) + change)
+            store(work.leaving, k, splat(0))
+            k = after(k)
+
+
+# An entry's number, where its split and its term's probabilities start, and the factors that turn
+# its split into minus the mass of one token and into the mass of all.
+_Entry = tuple[np.uint64, np.uint64, np.uint64, Lanes, Lanes]
+
+
+@step
+def _four_entries(work: _Work, i: int, stop: int, width: np.uint64) -> tuple[_Entry, ...]:
+    return (
+        _entry(work, i, stop, width),
+        _entry(work, i + 1, stop, width),
+        _entry(work, i + 2, stop, width),
+        _entry(work, i + 3, stop, width),
+    )
+
+
+@step
+def _entry(work: _Work, number: Int, stop: int, width: np.uint64) -> _Entry:
+    i = np.uint64(number if number < stop else len(work.rows) - 1)
+    one, every = -work.token_weights[i] * work.scales[i], work.amounts[i] * work.scales[i]
+    return i, i * width, np.uint64(work.rows[i]), splat(one), splat(every)
+
+
+@step
+def _divide(
+    work: _Work,
+    entry: _Entry,
+    table: np.ndarray,
+    shared: tuple[np.uint64, Lanes, Lanes, Lanes],
+    total: Lanes,
+    leaving: Lanes,
+) -> tuple[Lanes, Lanes]:
+    """Renew a split for WIDTH topics. It is added to `total`, and its old mass to `leaving`."""
+    (_, split, row, one, every), (k, mass, gain, base) = entry, shared
+    old = load(work.splits, split + k)
+    new = multiply_add(gain, positive(multiply_add(one, old, mass)), base) * load(table, row + k)
+    store(work.splits, split + k, new)
+    return total + new, multiply_add(every, old, leaving)
 
 
 @step

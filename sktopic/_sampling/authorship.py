@@ -11,8 +11,20 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .compiling import Int, kernel, step
-from .lanes import WIDTH, aligned_zeros, load, multiply_add, prefetch, splat, store
+from .lanes import (
+    CACHE_LINE,
+    WIDTH,
+    after,
+    aligned_zeros,
+    load,
+    multiply_add,
+    prefetch,
+    splat,
+    store,
+)
 from .layout import Tokens
+
+_ONE, _TOTALS_APART = np.uint64(1), np.uint64(CACHE_LINE // 8)
 
 
 class Authorship(NamedTuple):
@@ -35,7 +47,7 @@ class Authorship(NamedTuple):
         shared = np.bincount(authors)[authors] > 1
         rows = np.where(shared, n_authors + np.cumsum(shared) - 1, authors)
         # A cache line for each row: neighbours belong to other groups, and so to other threads.
-        lines = aligned_zeros(n_authors + shared.sum(), 8, np.int64)
+        lines = aligned_zeros(n_authors + shared.sum(), int(_TOTALS_APART), np.int64)
         return cls(
             bylines.indptr.astype(np.uint64),
             rows[pair_of_entry].astype(np.uint32),
@@ -68,30 +80,35 @@ def mix_bylines(
     norms: np.ndarray,
 ) -> None:
     """mixed[j] + prior = the sum over token j's authors of (counts + prior) * inverse / norm."""
-    width = np.uint64(mixed.shape[1])
+    width, line = np.uint64(mixed.shape[1]), np.uint64(CACHE_LINE // counts.itemsize)
     for j in range(size):
         document, ahead = (
             tokens.documents[first + j],
             tokens.documents[first + j + np.uint64(WIDTH)],
         )
-        start, stop = authors.starts[document], authors.starts[document + np.uint64(1)]
+        start, stop = authors.starts[document], authors.starts[document + _ONE]
         if ahead != document:
-            for entry in range(authors.starts[ahead], authors.starts[ahead + np.uint64(1)]):
-                for line in range(np.uint64(0), width, np.uint64(WIDTH)):
-                    prefetch(counts, authors.rows[entry] * width + line)
+            for entry in range(authors.starts[ahead], authors.starts[ahead + _ONE]):
+                row, k = authors.rows[entry], np.uint64(0)
+                prefetch(authors.totals, row * _TOTALS_APART)
+                while k < width:
+                    prefetch(counts, row * width + k)
+                    k += line
         norm = np.float32(0)
         for entry in range(start, stop):
             norm += authors.inverses[authors.rows[entry]]
-        norms[j] = norm
-        for entry in range(start, stop):
-            row = authors.rows[entry]
-            share, k = splat(authors.inverses[row] / norm), np.uint64(0)
+        norms[j], scale = norm, np.float32(1) / norm
+        for entry in range(start, stop, np.uint64(2)):  # two at a time halve the stores
+            paired = np.uint64(entry) + _ONE < stop
+            a, b = authors.rows[entry], authors.rows[np.uint64(entry) + np.uint64(paired)]
+            share_a = splat(authors.inverses[a] * scale)
+            share_b, k = splat(authors.inverses[b] * scale * np.float32(paired)), np.uint64(0)
             while k < width:
-                so_far = load(mixed, j * width + k) if entry > start else splat(0)
-                store(
-                    mixed, j * width + k, multiply_add(load(counts, row * width + k), share, so_far)
-                )
-                k += np.uint64(WIDTH)
+                total = load(mixed, j * width + k) if entry > start else splat(0)
+                total = multiply_add(load(counts, a * width + k), share_a, total)
+                total = multiply_add(load(counts, b * width + k), share_b, total)
+                store(mixed, j * width + k, total)
+                k = after(k)
 
 
 @step
@@ -110,7 +127,7 @@ def draw_authors(
     for j in range(size):
         document, topic = tokens.documents[first + j], tokens.topics[first + j]
         left, place = fractions[j] * (mixed[j, topic] + prior[topic]), 0
-        last = authors.starts[document + np.uint64(1)] - np.uint64(1)
+        last = authors.starts[document + _ONE] - _ONE
         for entry in range(authors.starts[document], last):
             row = authors.rows[entry]
             left -= (np.float32(counts[row * width + topic]) + prior[topic]) * authors.inverses[row]

@@ -23,7 +23,7 @@ from numba.extending import (
 from numpy.typing import DTypeLike
 
 WIDTH = 16
-_CACHE_LINE = 64
+CACHE_LINE = 64
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(_I32, WIDTH)
@@ -40,15 +40,15 @@ def padded(n_topics: int) -> int:
 def aligned_zeros(n_rows: int, width: int, dtype: DTypeLike) -> np.ndarray:
     """A table that starts on a cache line, so that no vector straddles two."""
     size = n_rows * width * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    return raw[-raw.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(n_rows, width)
+    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    return raw[-raw.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(n_rows, width)
 
 
 @register_jitable
 def aligned_scratch(size: int) -> np.ndarray:
     """Aligned float32 zeros for one thread, from within a kernel."""
     raw = np.zeros(size + WIDTH, np.float32)
-    start = (WIDTH - np.int64(raw.ctypes.data) % _CACHE_LINE // 4) % WIDTH
+    start = (WIDTH - np.int64(raw.ctypes.data) % CACHE_LINE // 4) % WIDTH
     return raw[start : start + size]
 
 

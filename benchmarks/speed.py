@@ -7,9 +7,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +21,7 @@ from documents import Documents
 from matplotlib.figure import Figure
 from measuring import megabytes, print_header, print_machine, print_row, timed, timed_best, times
 from scipy.special import digamma
+from sklearn.base import clone
 from sklearn.decomposition import LatentDirichletAllocation, TruncatedSVD
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.model_selection import GridSearchCV, KFold
@@ -104,7 +107,11 @@ def race_fits(run: Run, title: str, cases: Sequence[tuple[str, Job, Sequence[str
             return Result(tool, fit.seconds, f"{perplexity}{npmi:.3f}")
 
         ours, learning = result("sktopic", job), result("sktopic", replace(job, learn_priors=True))
-        peers = [result(tool, job) for tool in run.chosen(candidates)]
+        peers, seconds = [], [ours.seconds]
+        for tool in run.chosen(candidates):  # a shared machine's speed drifts, so take turns
+            peers.append(result(tool, job))
+            seconds.append(run.fit("sktopic", train, job).seconds)
+        ours = ours._replace(seconds=median(seconds))
         ratio = f", {times(min(p.seconds for p in peers) / learning.seconds)}" if peers else ""
         case = name(corpus, job) + (f", {len(train)} documents" if n_documents else "")
         compare(case, ours, peers, f"{learning.seconds:.3g} s{ratio} ({learning.quality})")
@@ -243,7 +250,8 @@ def search(run: Run) -> None:
 
 
 def threads(run: Run) -> None:
-    print_header("Two threads over one", "case", "tokens", "one, s", "two, s", "ratio", "same bits")
+    columns = "tokens", "one, s", "two, s", "ratio", "two separate fits at once", "same bits"
+    print_header("Two threads over one", "case", *columns)
     cases = [
         (TINY, Job(10, 300), 5),
         (TINY, Job(20, 300), None),
@@ -258,12 +266,23 @@ def threads(run: Run) -> None:
     ]
     for corpus, job, n_documents in run.cases(cases):
         train, _ = run.split(corpus, n_documents)
-        one, two = (
-            run.fit("sktopic", train, replace(job, threads=n, learn_priors=True)) for n in (1, 2)
-        )
-        seconds = f"{one.seconds:.3g}", f"{two.seconds:.3g}", times(one.seconds / two.seconds)
-        same = "yes" if np.array_equal(one.topics, two.topics) else "NO"
-        print_row(name(corpus, job), f"{train.n_tokens:,}", *seconds, same)
+        jobs = [run.sized(replace(job, threads=n, learn_priors=True)) for n in (1, 2)]
+        one, two, other = (tools.sktopic_model(each) for each in (*jobs, jobs[0]))
+        side = tools.side_data(train, job)
+
+        def fit_at_once(*models: Any, X: Any = train.counts, side: Any = side) -> None:
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(lambda model: model.fit(X, **side), models))
+
+        fit_at_once(clone(one).set_params(max_iter=2))  # compiles
+        # Separate fits share nothing, so they show what the machine has to give.
+        turns = [[one], [two], [one, other]]
+        rounds = [[timed_best(fit_at_once, *models)[0] for models in turns] for _ in range(3)]
+        alone, threaded, pair = np.array(rounds).T
+        seconds = f"{median(alone):.3g}", f"{median(threaded):.3g}"
+        ratios = times(median(alone / threaded)), times(median(2 * alone / pair))
+        same = "yes" if np.array_equal(one.components_, two.components_) else "NO"
+        print_row(name(corpus, job), f"{train.n_tokens:,}", *seconds, *ratios, same)
 
 
 def startup(run: Run) -> None:
@@ -370,7 +389,9 @@ def quality(run: Run) -> None:
             goal, curve = curves["tomotopy", priors][-1], curves["sktopic", priors]
             peer = Result("tomotopy", goal.seconds, f"{goal.perplexity:.0f}")
             if point := next((p for p in curve if p.perplexity <= goal.perplexity), None):
-                ours = Result("sktopic", point.seconds, f"{point.perplexity:.0f}")
+                job = Job(100, point.sweeps, learn_priors=priors == "learnt")
+                again = [run.fit("sktopic", train, job).seconds for _ in range(2)]
+                ours = Result("sktopic", median([point.seconds, *again]), f"{point.perplexity:.0f}")
                 compare(f"{priors} priors, {point.sweeps} sweeps", ours, [peer])
             else:
                 print_row(f"{priors} priors", "not reached")

@@ -233,6 +233,31 @@ def test_any_number_of_threads_gives_the_same_bits(model, sparse):
     assert_tables_are_a_recount(others[-1], dtm, side.get("bylines"))
 
 
+@every_kernel
+def test_narrow_cells_give_the_same_chain(model, sparse):
+    rng = np.random.default_rng(0)
+    dtm = rng.poisson(rng.exponential(size=(300, 200)))
+    side, priors = side_data(model, len(dtm), 40, rng)
+    wide, narrow = (
+        sweep(new_chain(dtm, 40, sparse=sparse, **side, **cells), priors, 0.05, 4)
+        for cells in ({}, {"unit": 1, "narrow": True})
+    )
+    assert narrow.owner_table.counts.itemsize == narrow.term_table.counts.itemsize == 2
+    assert_equal(assignments(narrow, side.get("bylines")), assignments(wide, side.get("bylines")))
+    assert_tables_are_a_recount(narrow, dtm, side.get("bylines"))
+
+
+@pytest.mark.parametrize("total", [2**16 - 1, 2**16])
+@pytest.mark.parametrize("heavy", ["term", "document", "author"])
+def test_cells_are_narrow_only_while_a_whole_row_fits_one(heavy, total):
+    halves, side = np.array([total // 2, total - total // 2]), {}
+    dtm = {"term": halves[:, None], "document": halves[None], "author": np.diag(halves)}[heavy]
+    if heavy == "author":
+        side = {"bylines": sp.csr_array([[1], [1]])}
+    chain = sweep(new_chain(dtm, 1, unit=1, narrow=True, **side), np.ones((1, 1)), 0.1, 2)
+    assert_tables_are_a_recount(chain, dtm, side.get("bylines"))
+
+
 @pytest.mark.parametrize("value", [1, 1.00009])
 def test_the_heaviest_cell_does_not_overflow(value):
     chain = sweep(new_chain(np.full((2**16 - 1, 1), value), 1), np.ones((1, 1)), 0.1, 2)

@@ -22,7 +22,7 @@ from sklearn.exceptions import NotFittedError
 
 import sktopic
 from sktopic._base import SampledTopicModel
-from sktopic._sampling import fold_in
+from sktopic._sampling import fold_in, regression
 from sktopic._sampling.chain import Chain
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork or signals")
@@ -165,6 +165,14 @@ def test_a_fit_after_a_fork_gives_the_same_bits(fitted_alone):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         for model in pool.map_async(threaded_fit, SAMPLERS).get(timeout=300):
             assert_same_model(model, fitted_alone[type(model)])
+
+
+@posix_only
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_in_the_middle_of_another_fit_does_not_wait_for_it(fitted_alone):
+    with regression._one_blas_thread(), multiprocessing.get_context("fork").Pool(1) as pool:
+        model = pool.apply_async(threaded_fit, [sktopic.DMR]).get(timeout=300)
+    assert_same_model(model, fitted_alone[sktopic.DMR])
 
 
 def output_of(code, cwd=None, **environment):

@@ -50,7 +50,7 @@ class Chain:
 
     `prior_rows` gives each document its row of the priors; without it all share one.
     `bylines` is documents x authors, with no empty row; the authors then own the counts.
-    A `sparse` chain lists each row's topics; it takes no bylines, outside counts or merging.
+    A `sparse` chain lists the topics in one table; it takes no bylines, outside counts or merging.
     A `narrow` one takes no outside counts, and has 16-bit cells in a table whose rows fit them.
     """
 
@@ -90,7 +90,9 @@ class Chain:
             np.uint16 if narrow and most * unit < 2**16 else np.int32
             for most in _heaviest_rows(margins, bylines)
         )
-        by_term = sparse_kernel.terms_are_outer(self.n_tokens, n_rows, prior_rows)
+        by_term = sparse_kernel.terms_are_outer(
+            self.n_tokens / n_rows, self.grid.n_groups, prior_rows
+        )
         self.owner_table = (
             Table.listed(margins.document_tokens, n_topics, owner_cell)
             if sparse and by_term

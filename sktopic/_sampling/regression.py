@@ -1,5 +1,8 @@
 """DMR's priors: alpha_dk = alpha_k * exp(x_d . coef_k), fitted by L-BFGS between sweeps."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from threading import Lock
 
@@ -15,9 +18,15 @@ from .tables import Tally
 _LOWEST, _HIGHEST = np.log(SMALLEST_PRIOR), np.log(LARGEST_PRIOR)
 _BURN_IN_STEPS, _SETTLED_STEPS = 3, 12
 
-# BLAS threads would change the optimiser's rounding. Their number is set for the whole process,
-# so concurrent fits take turns.
-_blas_lock, _blas = Lock(), cache(ThreadpoolController)
+_blas = cache(ThreadpoolController)
+_blas_locks: dict[int, Lock] = {}  # by process, or a fork could inherit one that is held
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """More would change the optimiser's rounding. The limit is global, so fits take turns."""
+    with _blas_locks.setdefault(os.getpid(), Lock()), _blas().limit(limits=1, user_api="blas"):
+        yield
 
 
 def clipped_exp(exponents: np.ndarray) -> np.ndarray:
@@ -56,7 +65,7 @@ class Regression(Alpha):
         self.draws: list[np.ndarray] = []
         # One-hot columns sum to the intercept. Trading one for the other changes only the
         # penalty, a direction that L-BFGS finds slowly unless it is a coordinate of its own.
-        with _blas_lock, _blas().limit(limits=1, user_api="blas"):
+        with _one_blas_thread():
             self._trade = np.r_[-1, lsqr(design, np.ones(design.shape[0]), iter_lim=50)[0]]
         squares = hstack([self.design, (self.design @ self._trade)[:, None]]).power(2)
         self._squares = csr_array(squares.T)
@@ -102,7 +111,7 @@ class Regression(Alpha):
 
     def update(self, tally: Tally, settled: bool) -> None:
         """Move towards the mode for this tally; once `settled`, reach it and keep it as a draw."""
-        with _blas_lock, _blas().limit(limits=1, user_api="blas"):
+        with _one_blas_thread():
             self.weights = self._descend(tally, _SETTLED_STEPS if settled else _BURN_IN_STEPS)
         self._table = self._priors(self.weights)
         if self.learnt:

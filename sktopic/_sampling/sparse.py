@@ -41,7 +41,7 @@ from .tables import Table
 
 _SPAN = WIDTH * WIDTH  # the topics of one lane within a span make a block
 _AHEAD = 4  # tokens whose lists are on their way into the cache
-_SHORT = 16  # tokens in a mean document; below it, a factor for each does not pay
+_SHORT, _SHORT_IN_TILE = 16, 4  # tokens of a mean document; for fewer, its factors do not pay
 _ONE, _WIDTH, _NO_TOPIC = np.uint64(1), np.uint64(WIDTH), np.uint64(2**16)
 _NOTHING = np.float32(0)
 
@@ -66,8 +66,8 @@ class Inner(NamedTuple):
     priors: np.ndarray
 
 
-def terms_are_outer(n_tokens: int, n_documents: int, prior_rows: np.ndarray | None) -> bool:
-    return prior_rows is None and n_tokens < _SHORT * n_documents
+def terms_are_outer(mean_length: float, n_groups: int, prior_rows: np.ndarray | None) -> bool:
+    return prior_rows is None and mean_length < max(_SHORT, _SHORT_IN_TILE * n_groups)
 
 
 class Axes:

@@ -143,11 +143,11 @@ def side(run: Run) -> None:
     print_header("Beside sktopic's own LDA", "case", "seconds", "LDA, s", "times LDA's")
     for corpus, job in run.cases([(NEWS, DMR), (NIPS, AUTHOR_TOPIC), (TITLES, AUTHOR_TOPIC)]):
         train, _ = run.split(corpus)
-        own, plain = (
-            run.fit("sktopic", train, replace(job, model=model, learn_priors=True)).seconds
-            for model in (job.model, "LDA")
-        )
-        print_row(name(corpus, job), f"{own:.3g}", f"{plain:.3g}", times(own / plain))
+        jobs = [replace(job, model=model, learn_priors=True) for model in (job.model, "LDA")]
+        rounds = [[run.fit("sktopic", train, each).seconds for each in jobs] for _ in range(3)]
+        own, plain = np.array(rounds).T
+        seconds = f"{median(own):.3g}", f"{median(plain):.3g}"
+        print_row(name(corpus, job), *seconds, times(median(own / plain)))
 
 
 def lsa(run: Run) -> None:

@@ -24,7 +24,8 @@ from .lanes import (
 )
 from .layout import Tokens
 
-_ONE, _TOTALS_APART = np.uint64(1), np.uint64(CACHE_LINE // 8)
+_ONE = np.uint64(1)
+_TOTALS_APART = np.uint64(CACHE_LINE // 8)  # the stride of `totals`, which `prefetch` ignores
 
 
 class Authorship(NamedTuple):

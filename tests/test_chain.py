@@ -258,6 +258,21 @@ def test_cells_are_narrow_only_while_a_whole_row_fits_one(heavy, total):
     assert_tables_are_a_recount(chain, dtm, side.get("bylines"))
 
 
+@pytest.mark.parametrize("size", [2**16, 2**16 + 1])
+@pytest.mark.parametrize("model, sparse", [("authors", False), ("lda", True)])
+def test_no_number_of_a_document_or_term_wraps_around(model, sparse, size):
+    side, priors = side_data(model, size, 3, np.random.default_rng(0))
+    chain = new_chain(sp.eye_array(size), 3, unit=1, narrow=True, sparse=sparse, **side)
+    documents, terms, owners, topics = assignments(
+        sweep(chain, priors, 0.1, 2), side.get("bylines")
+    )
+    assert_array_equal(np.sort(documents), np.arange(size))
+    assert_array_equal(terms, documents)
+    assert_array_equal(term_topic(chain)[terms], np.eye(3)[topics])
+    by_owner = sp.coo_array((np.ones(size), (owners, topics)), shape=(chain.n_owners, 3))
+    assert_array_equal(weights_of(chain.owner_table, chain.n_owners, 3), by_owner.toarray())
+
+
 @pytest.mark.parametrize("value", [1, 1.00009])
 def test_the_heaviest_cell_does_not_overflow(value):
     chain = sweep(new_chain(np.full((2**16 - 1, 1), value), 1), np.ones((1, 1)), 0.1, 2)

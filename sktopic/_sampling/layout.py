@@ -54,7 +54,7 @@ def _fill_lightest(sizes: np.ndarray, loads: np.ndarray, groups: np.ndarray) -> 
 
 
 class Tokens(NamedTuple):
-    """Ten bytes a token, or twelve if they differ in weight.
+    """Six bytes a token; two more each for many documents, many terms and unequal weights.
 
     Tile t holds positions tile_starts[t] to tile_starts[t + 1].
     """
@@ -78,7 +78,11 @@ class Tokens(NamedTuple):
         _measure_tiles(entries, first_tiles, groups, sizes)
         starts = np.r_[0, np.cumsum(sizes)]
         size, whole = starts[-1] + SPARE_TOKENS, margins.whole
-        documents, terms, topics = (np.zeros(size, t) for t in (np.uint32, np.uint32, np.uint16))
+        documents, terms = (
+            np.zeros(size, np.uint16 if n_values <= 2**16 else np.uint32)
+            for n_values in (len(first_tiles), len(grid.row_terms))
+        )
+        topics = np.zeros(size, np.uint16)
         weights, mask = np.zeros(1 if whole else size, np.uint16), 0 if whole else 2**63 - 1
         tokens = cls(documents, terms, topics, weights, np.uint64(mask), starts)
         _deal(entries, first_tiles, groups, rows, unit, np.zeros((len(sizes), 4), np.int64), tokens)

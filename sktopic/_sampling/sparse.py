@@ -43,7 +43,6 @@ _SPAN = WIDTH * WIDTH  # the topics of one lane within a span make a block
 _AHEAD = 4  # tokens whose lists are on their way into the cache
 _SHORT, _SHORT_IN_TILE = 16, 4  # tokens of a mean document; for fewer, its factors do not pay
 _ONE, _WIDTH, _NO_TOPIC = np.uint64(1), np.uint64(WIDTH), np.uint64(2**16)
-_NOTHING = np.float32(0)
 
 
 class Outer(NamedTuple):
@@ -166,7 +165,8 @@ def _sample_run(
             others, old_place = _weigh_others(inner, start, length, own_topic, work)
             factor = _factor(outer, at, old, -removed, work)
             staying = factor * np.float32(inner.counts[start + old_place] - removed)
-            unlisted = max(smoothing + (factor - work.factors[old]) * inner.priors[old], _NOTHING)
+            unlisted = smoothing + (factor - work.factors[old]) * inner.priors[old]
+            unlisted = max(unlisted, np.float32(0))
             target = work.fractions[i - first] * (others + (staying + unlisted))
             if target < staying:
                 continue
@@ -261,9 +261,7 @@ def _weigh_others(
     total, j, old_place = splat(0), np.uint64(0), length
     while j < length:
         listed = load(inner.topics, start + j)
-        distance = (listed - splat(old)) * (listed - splat(old))
-        matches = bits_less(distance, splat(1))
-        old_place = min(old_place, j + np.uint64(lowest_bit(matches)) if matches else length)
+        distance, old_place = _seek(listed, j, old, old_place)
         count = where_less(distance, splat(1), splat(0), load(inner.counts, start + j))
         total = multiply_add(count, gather(work.factors, listed), total)
         store(work.running, j, total)
@@ -290,11 +288,19 @@ def _find(topics: np.ndarray, start: np.uint64, length: np.uint64, topic: np.uin
     """A topic's place in a list, or the list's length."""
     place, j = length, np.uint64(0)
     while j < length:
-        offset = load(topics, start + j) - splat(topic)
-        matches = bits_less(offset * offset, splat(1))
-        place = min(place, j + np.uint64(lowest_bit(matches)) if matches else length)
+        place = _seek(load(topics, start + j), j, topic, place)[1]
         j = after(j)
     return place
+
+
+@step
+def _seek(
+    listed: Lanes, first: np.uint64, topic: np.uint64, place: np.uint64
+) -> tuple[Lanes, np.uint64]:
+    """Squared distances from `topic`, and its place if that is here and before `place`."""
+    distance = (listed - splat(topic)) * (listed - splat(topic))
+    matches = bits_less(distance, splat(1))
+    return distance, min(place, first + np.uint64(lowest_bit(matches)) if matches else place)
 
 
 @step

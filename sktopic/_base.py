@@ -22,7 +22,7 @@ from sktopic._sampling.entries import Entries, Margins, Rows
 from sktopic._sampling.fitting import Outcome, Sampler
 from sktopic._sampling.schedule import Threads
 from sktopic._sampling.starting import Start, annealing, new_chain, place_tokens
-from sktopic._sampling.streaming import STREAM_MEMORY, favour_batch
+from sktopic._sampling.streaming import STREAM_MEMORY, add_batch
 from sktopic._sampling.sums import widen
 from sktopic._topic_model import TopicModel, check_not_empty
 
@@ -302,10 +302,7 @@ class SampledTopicModel(TopicModel):
         means, order = outcome.means.terms, np.arange(len(setup.alpha.alpha))
         if start is Start.FRESH and not setup.alpha.names_topics:
             order = np.argsort(-means.sum(axis=0, dtype=np.float64)[order], kind="stable")
-        counts = widen(means, order)
-        if kept is not None:
-            favour_batch(kept, counts)
-            counts += kept
+        counts = widen(means, order) if kept is None else add_batch(kept, means)
         self.topic_counts_ = counts.sum(axis=0)
         counts += outcome.beta
         counts /= self.topic_counts_ + len(counts) * outcome.beta

@@ -66,7 +66,7 @@ class Corpus:
         self, dtm: Any, *, authors: Any = None, metadata: Any = None, vocabulary: Any = None
     ) -> None:
         self.dtm: sp.csr_array = as_counts(dtm)
-        if vocabulary is None and nw.dependencies.is_into_dataframe(dtm):
+        if vocabulary is None and is_frame(dtm):
             columns = nw.from_native(dtm).columns
             vocabulary = columns if all(isinstance(name, str) for name in columns) else None
         self.vocabulary = None if vocabulary is None else as_vocabulary(vocabulary, self.shape[1])
@@ -190,6 +190,12 @@ def as_vocabulary(vocabulary: Any, n_terms: int) -> np.ndarray:
             f"The vocabulary has {len(vocabulary)} terms, but the counts have {n_terms} columns."
         )
     return np.fromiter(map(str, vocabulary), dtype=object, count=n_terms)
+
+
+def is_frame(X: Any) -> bool:
+    """narwhals is slow to say no, so the usual inputs are ruled out first."""
+    usual = sp.issparse(X) or isinstance(X, Corpus | np.ndarray)
+    return not usual and nw.dependencies.is_into_dataframe(X)
 
 
 def pandas_index(X: Any) -> Any:

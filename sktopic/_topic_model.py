@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_array, check_scalar, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sktopic._corpus import Corpus, as_corpus, as_vocabulary
+from sktopic._corpus import Corpus, as_corpus, as_vocabulary, is_frame
 from sktopic._ranking import largest, relevance_scores
 
 # Raise this when fitted attributes change so that an older release would misread them.
@@ -82,15 +82,16 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         if not reset:
             check_is_fitted(self)
         corpus = as_corpus(X, authors=authors, metadata=metadata)
-        check_array(
-            corpus.dtm,
-            accept_sparse="csr",
-            ensure_all_finite=False,
-            ensure_non_negative=get_tags(self).input_tags.positive_only,
-            estimator=self,
-            input_name="X",
-        )
-        table = X if nw.dependencies.is_into_dataframe(X) else corpus.dtm
+        if 0 in corpus.shape or corpus.dtm.data.min(initial=0) < 0:  # all that is left to refuse
+            check_array(
+                corpus.dtm,
+                accept_sparse="csr",
+                ensure_all_finite=False,
+                ensure_non_negative=get_tags(self).input_tags.positive_only,
+                estimator=self,
+                input_name="X",
+            )
+        table = X if is_frame(X) else corpus.dtm
         if not reset:
             self._check_terms(table, corpus)
             return corpus
@@ -121,7 +122,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def _check_sample_weight(sample_weight: Any, n_documents: int) -> np.ndarray:
         """Return a finite, non-negative weight for each document, not all zero."""
         if sample_weight is None:
-            sample_weight = 1.0
+            return np.ones(n_documents)
         if isinstance(sample_weight, Real):
             sample_weight = np.full(n_documents, sample_weight)
         weights = check_array(

@@ -12,6 +12,7 @@ from samplers import LARGE, SMALL, assert_same_model, assert_sound, quick
 from scipy.special import logsumexp
 
 from sktopic import LDA, AuthorTopic, Corpus, _author_topic
+from sktopic._sampling import entries, layout, tables
 from sktopic.datasets import make_topic_corpus
 
 CORPUS, TRUTH = make_topic_corpus(600, 300, 6, alpha=0.3, n_authors=25, random_state=0)
@@ -130,7 +131,10 @@ def test_the_author_of_a_new_text_is_named(model):
     assert np.mean(named == [name for (name,) in alone.authors]) > 0.75  # chance is 0.04
 
 
-def test_memory_is_linear_in_documents_and_authors():
+def test_memory_is_linear_in_documents_and_authors(monkeypatch):
+    for module in entries, layout, tables:  # tracemalloc does not see mapped memory
+        monkeypatch.setattr(module, "mapped_zeros", np.zeros)
+
     def peak(size):
         counts = sp.csr_array((np.full(size, 2), np.arange(size) % 50, np.arange(size + 1)))
         corpus = Corpus(counts, authors=[[i, (7 * i) % size] for i in range(size)])

@@ -10,18 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from .allocating import CACHE_LINE, aligned_zeros
 from .compiling import Int, kernel, step
 from .emitting import WIDTH
-from .lanes import (
-    CACHE_LINE,
-    after,
-    aligned_zeros,
-    load,
-    multiply_add,
-    prefetch,
-    splat,
-    store,
-)
+from .lanes import after, load, multiply_add, prefetch, splat, store
 from .layout import Tokens
 
 _ONE = np.uint64(1)

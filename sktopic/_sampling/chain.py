@@ -1,17 +1,18 @@
 """The state of one Gibbs chain: every token's topic, and the counts that follow from them."""
 
+from collections import defaultdict
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from . import dense
 from . import sparse as sparse_kernel
+from .allocating import padded, padded_table
 from .authorship import Authorship, reconcile
 from .emitting import WIDTH
 from .entries import Entries, Margins
-from .lanes import padded, padded_table
 from .layout import EXACT_BELOW, Grid, Tokens
 from .schedule import Board, Sweep, Threads
 from .sums import zero_sums
@@ -106,14 +107,21 @@ class Chain:
         )
         sides = self.tokens, self.owner_table, self.term_table, self.prior_rows
         self._axes = sparse_kernel.Axes(*sides) if sparse else None
+        self._batch = 1 if self.n_tokens < EXACT_BELOW else WIDTH
+        self._refresh = self._batch if self.grid.n_groups == 1 else 16 * self._batch
+        self._scratch = self._new_scratch()
+
+    def _new_scratch(self) -> dict[int, Any]:
+        """For each thread, by its home, made when first asked for."""
+        if self._axes is None:
+            return defaultdict(partial(dense.Work.of, padded(self.n_topics)))
+        return defaultdict(partial(sparse_kernel.Work.of, padded(self.n_topics), self._refresh))
 
     def sweep(self, priors: np.ndarray, beta: float, seed: int, threads: Threads) -> None:
         """Redraw every token. `priors` has a row for each group of documents, and is not changed
         in place between sweeps."""
         if priors is not self._priors:
             self._priors, self._scaled_priors = priors, padded_table(priors * self.unit).ravel()
-        n_groups, exact = self.grid.n_groups, self.n_tokens < EXACT_BELOW
-        batch = 1 if exact else WIDTH
         sweep = Sweep(
             seed=np.uint64(seed),
             placed=self.placed,
@@ -121,8 +129,8 @@ class Chain:
             document_priors=self._scaled_priors,
             beta=np.float32(beta * self.unit),
             beta_sum=np.float32(beta * self.unit * self.n_terms),
-            batch=batch,
-            refresh=batch if n_groups == 1 else 16 * batch,
+            batch=self._batch,
+            refresh=self._refresh,
             max_tiles=1 + _CELLS_PER_CALL // (self._tile_rows * padded(self.n_topics)),
         )
         if self.authors is not None:
@@ -133,7 +141,7 @@ class Chain:
             work = partial(dense.sample_tiles, *shared, *tables, self.prior_rows, self.authors)
         else:
             work = partial(sparse_kernel.sample_tiles, *shared, *self._axes.of(sweep))
-        threads.sweep(self.board, work)
+        threads.sweep(self.board, lambda home: work(self._scratch[home], home))
         self.placed = True
         if self.authors is not None:
             for table in (self.owner_table.matrix, self.authors.totals[:, None]):
@@ -148,6 +156,7 @@ class Chain:
             tile[:] = labels[tile]
         self.owner_table = self.owner_table.merged(labels)
         self.term_table = self.term_table.merged(labels)
+        self._scratch = self._new_scratch()
 
     def add_counts(self, counts: Counts) -> None:
         """Add tokens that are held elsewhere, and that this chain does not redraw."""

@@ -17,7 +17,8 @@ Int = int | np.integer[Any]
 # numba's cache notices neither an edit to a helper in another file nor bounds checking.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _FINGERPRINT = sha256(_SOURCES + bytes(bool(vars(numba.config)["BOUNDSCHECK"]))).hexdigest()[:12]
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Without numba's runtime, code compiles sooner, but callers must allocate every array.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
@@ -30,8 +31,8 @@ def kernel(function: Function) -> Function:
 
 
 def step(function: Function) -> Function:
-    """Inline a function into the kernels that call it. It cannot allocate."""
-    return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
+    """Inline a function into the kernels that call it."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def frozen(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:

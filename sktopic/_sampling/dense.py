@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .allocating import aligned_scratch, aligned_zeros
 from .authorship import Authorship, draw_authors, mix_bylines, move_author
 from .compiling import kernel, step
 from .emitting import WIDTH
 from .lanes import (
     Lanes,
     after,
-    aligned_scratch,
     load,
     multiply_add,
     prefetch,
@@ -40,6 +40,22 @@ class _Side(NamedTuple):
     starts: np.ndarray
 
 
+class Work(NamedTuple):
+    """One thread's scratch space."""
+
+    inverses: np.ndarray
+    running: np.ndarray
+    spare: np.ndarray
+    mixed: np.ndarray  # a row for each token's byline
+    starts: np.ndarray  # a row for each side
+
+    @classmethod
+    def of(cls, width: int) -> "Work":
+        inverses, running, spare = aligned_scratch(width, WIDTH * (width + WIDTH), WIDTH)
+        mixed = aligned_zeros(WIDTH, width, np.float32)
+        return cls(inverses, running, spare, mixed, aligned_zeros(3, 2 * WIDTH, np.uint64))
+
+
 @kernel
 def sample_tiles(
     sweep: Sweep,
@@ -49,17 +65,14 @@ def sample_tiles(
     term_counts: np.ndarray,
     prior_rows: np.ndarray | None,
     authors: Authorship | None,
+    work: Work,
     home: int,
 ) -> None:
     """Redraw tiles from the board. With `authors`, the rows of `document_counts` are theirs."""
-    width = len(board.totals)
-    inverses, running = aligned_scratch(width), aligned_scratch(WIDTH * (width + WIDTH))
-    documents = _Side(document_counts, np.zeros(2 * WIDTH, np.uint64))
-    terms = _Side(term_counts, np.zeros(2 * WIDTH, np.uint64))
-    priors = _Side(sweep.document_priors, np.zeros(2 * WIDTH, np.uint64))
-    spare, prior_sum = aligned_scratch(WIDTH), np.float32(0)
+    inverses, running, spare, mixed, starts = work
+    documents, terms = _Side(document_counts, starts[0]), _Side(term_counts, starts[1])
+    priors, prior_sum, width = _Side(sweep.document_priors, starts[2]), np.float32(0), len(inverses)
     if authors is not None:
-        mixed = aligned_scratch(WIDTH * width).reshape(WIDTH, width)
         bylines = _Side(mixed, documents.starts)
         for j in range(WIDTH):
             bylines.starts[j] = j * width

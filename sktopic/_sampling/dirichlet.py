@@ -4,6 +4,8 @@ A learnt prior has a Gamma hyperprior of shape 2. Without one, a tiny corpus dri
 and all topics become the same.
 """
 
+import math
+
 import numpy as np
 
 from .compiling import kernel, step
@@ -18,17 +20,17 @@ _FIXED_POINT_STEPS = 10
 def _log_rising(prior: float, count: float) -> tuple[float, float]:
     """lgamma(prior + count) - lgamma(prior), and its derivative in the prior."""
     product, slope = 1.0, 0.0
-    if count <= 8 and count == np.floor(count):
+    if count <= 8 and count == math.floor(count):
         for i in range(int(count)):
             slope = slope * (prior + i) + product
             product *= prior + i
-        return np.log(product), slope / product
+        return math.log(product), slope / product
     while prior < 6:  # up to where Stirling's series holds
         product *= prior / (prior + count)
         slope += count / (prior * (prior + count))
         prior += 1
-    growth, low, high = np.log1p(count / prior), 1 / prior, 1 / (prior + count)
-    value = (prior - 0.5) * growth + count * (np.log(prior + count) - 1) + np.log(product)
+    growth, low, high = math.log1p(count / prior), 1 / prior, 1 / (prior + count)
+    value = (prior - 0.5) * growth + count * (math.log(prior + count) - 1) + math.log(product)
     value += high * (1 / 12 - high**2 * (1 / 360 - high**2 / 1260))
     value -= low * (1 / 12 - low**2 * (1 / 360 - low**2 / 1260))
     slope += growth - high * (0.5 + high * (1 / 12 - high**2 * (1 / 120 - high**2 / 252)))

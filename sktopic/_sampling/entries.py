@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from .allocating import mapped_zeros
 from .compiling import frozen, kernel, step
 
 
@@ -32,7 +33,7 @@ class Entries(NamedTuple):
 
     @classmethod
     def of(cls, matrix: csr_array, scale: float = 1.0) -> "Entries":
-        values = np.empty(matrix.nnz, np.float32)
+        values = mapped_zeros(matrix.nnz, np.float32)
         np.multiply(matrix.data[: matrix.nnz], scale, out=values, dtype=np.float64)
         return cls(*Rows.of(matrix), frozen(values, np.float32))
 

@@ -11,19 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .allocating import aligned_scratch, aligned_zeros, padded, padded_table
 from .compiling import Int, frozen, kernel, step
 from .emitting import WIDTH
 from .entries import Entries, Rows, n_tokens_in, scramble
 from .lanes import (
     Lanes,
     after,
-    aligned_scratch,
-    aligned_zeros,
     count_bits,
     load,
     multiply_add,
-    padded,
-    padded_table,
     positive,
     splat,
     store,
@@ -55,6 +52,23 @@ class _Work(NamedTuple):
     base: np.ndarray  # a topic's share is base + gain * mass
     gain: np.ndarray
     claims: np.ndarray  # for each prior, its part of the mass of each topic
+    hidden: np.ndarray  # for each entry, the weight that is to be predicted
+
+    @classmethod
+    def of(cls, n_entries: int, n_priors: int, width: int) -> "_Work":
+        size = n_entries + 1  # with the blank
+        sizes = (
+            size,
+            size,
+            size * width,
+            size,
+            width,
+            n_priors,
+            *[width] * 5,
+            n_priors * width,
+            size,
+        )
+        return cls(np.zeros(size, np.int64), *aligned_scratch(*sizes))
 
 
 def topic_shares(
@@ -93,8 +107,14 @@ def _fold_in_jobs(
     cells = (entries.starts + prior_rows.starts) * padded(n_topics)
     ends = np.flatnonzero(np.diff(cells // _CELLS_PER_JOB)) + 1
     shared = entries, term_rows, table, padded_table(priors), prior_rows, complete, out
-    spans = pairwise(sorted({0, *ends.tolist(), len(out)}))
-    threads.run(partial(_fold_in, first, last, *shared) for first, last in spans)
+
+    def job(first: int, last: int) -> None:
+        n_entries, n_priors = (
+            int(np.diff(rows.starts[first : last + 1]).max()) for rows in (entries, prior_rows)
+        )
+        _fold_in(first, last, *shared, _Work.of(n_entries, n_priors, table.shape[1]))
+
+    threads.run(partial(job, *span) for span in pairwise(sorted({0, *ends.tolist(), len(out)})))
 
 
 @kernel
@@ -116,30 +136,9 @@ def _fold_in(
     prior_rows: Rows,
     complete: bool,
     out: np.ndarray,
+    work: _Work,
 ) -> None:
-    width, longest, most_priors = table.shape[1], 0, 0
-    for document in range(first, last):
-        longest = max(longest, entries.starts[document + 1] - entries.starts[document])
-        most_priors = max(
-            most_priors, prior_rows.starts[document + 1] - prior_rows.starts[document]
-        )
-    longest += 1  # for the blank
-    hidden = aligned_scratch(longest)
-    work = _Work(
-        np.zeros(longest, np.int64),
-        aligned_scratch(longest),
-        aligned_scratch(longest),
-        aligned_scratch(longest * width),
-        aligned_scratch(longest),
-        aligned_scratch(width),
-        aligned_scratch(most_priors),
-        aligned_scratch(width),
-        aligned_scratch(width),
-        aligned_scratch(width),
-        aligned_scratch(width),
-        aligned_scratch(width),
-        aligned_scratch(most_priors * width),
-    )
+    width, hidden = table.shape[1], work.hidden
     for document in range(first, last):
         start, stop = entries.starts[document], entries.starts[document + 1]
         own_priors = prior_rows.columns[

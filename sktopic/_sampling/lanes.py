@@ -8,43 +8,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import lower_builtin, register_jitable, type_callable
-from numpy.typing import DTypeLike
+from numba.extending import lower_builtin, type_callable
 
+from .allocating import CACHE_LINE
 from .emitting import FLOATS, I32, I64, INTS, LANES, WIDTH, Emitter, operation
 
-CACHE_LINE = 64
 Lanes = Any  # exists only inside compiled code
-
-
-def padded(n_topics: int) -> int:
-    """The width of a table row: a whole number of vectors."""
-    return -(-n_topics // WIDTH) * WIDTH
-
-
-def aligned_zeros(n_rows: int, width: int, dtype: DTypeLike) -> np.ndarray:
-    """A table that starts on a cache line, so that no vector straddles two."""
-    size = n_rows * width * np.dtype(dtype).itemsize
-    raw = np.zeros(size + CACHE_LINE, np.uint8)
-    return raw[-raw.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(n_rows, width)
-
-
-@register_jitable
-def aligned_scratch(size: int) -> np.ndarray:
-    """Aligned float32 zeros for one thread, from within a kernel."""
-    raw = np.zeros(size + WIDTH, np.float32)
-    start = (WIDTH - np.int64(raw.ctypes.data) % CACHE_LINE // 4) % WIDTH
-    return raw[start : start + size]
-
-
-def padded_table(rows: np.ndarray, dtype: DTypeLike = np.float32) -> np.ndarray:
-    """An aligned copy of `rows`, widened with zeros."""
-    table = aligned_zeros(len(rows), padded(rows.shape[1]), dtype)
-    table[:, : rows.shape[1]] = rows
-    return table
 
 
 @operation(LANES, None, types.intp)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .allocating import mapped_zeros
 from .compiling import Int, kernel, step
 from .emitting import WIDTH
 from .entries import Entries, Margins, n_tokens_in, scramble
@@ -79,11 +80,11 @@ class Tokens(NamedTuple):
         starts = np.r_[0, np.cumsum(sizes)]
         size, whole = starts[-1] + SPARE_TOKENS, margins.whole
         documents, terms = (
-            np.zeros(size, np.uint16 if n_values <= 2**16 else np.uint32)
+            mapped_zeros(size, np.uint16 if n_values <= 2**16 else np.uint32)
             for n_values in (len(first_tiles), len(grid.row_terms))
         )
-        topics = np.zeros(size, np.uint16)
-        weights, mask = np.zeros(1 if whole else size, np.uint16), 0 if whole else 2**63 - 1
+        topics = mapped_zeros(size, np.uint16)
+        weights, mask = mapped_zeros(1 if whole else size, np.uint16), 0 if whole else 2**63 - 1
         tokens = cls(documents, terms, topics, weights, np.uint64(mask), starts)
         _deal(entries, first_tiles, groups, rows, unit, np.zeros((len(sizes), 4), np.int64), tokens)
         return tokens

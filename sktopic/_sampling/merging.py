@@ -7,8 +7,8 @@ over two. With topics to spare only the second happens, and merging repairs it.
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from .allocating import padded
 from .compiling import kernel
-from .lanes import padded
 
 _MOST_TOPICS = 400  # finding the pairs takes time cubic in their number
 _MOST_SPARES = 44  # more cost more than they gain

@@ -15,8 +15,8 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
+from .allocating import aligned_zeros
 from .compiling import step
-from .lanes import aligned_zeros
 
 # Counters, on cache lines of their own: the open diagonal, tiles finished, and from _CLAIMED on,
 # each group of documents' tiles claimed.

@@ -15,12 +15,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .allocating import aligned_scratch, padded_table
 from .compiling import kernel, step
 from .emitting import WIDTH
 from .lanes import (
     Lanes,
     after,
-    aligned_scratch,
     bits_less,
     count_bits,
     cumulate,
@@ -28,7 +28,6 @@ from .lanes import (
     load,
     lowest_bit,
     multiply_add,
-    padded_table,
     prefetch,
     splat,
     store,
@@ -92,7 +91,7 @@ class Axes:
         return self._outer(outer), self._inner(inner)
 
 
-class _Work(NamedTuple):
+class Work(NamedTuple):
     """One thread's scratch space."""
 
     inverses: np.ndarray
@@ -103,23 +102,17 @@ class _Work(NamedTuple):
     fractions: np.ndarray  # random: which topic is offered
     chances: np.ndarray  # and whether it is taken
 
+    @classmethod
+    def of(cls, width: int, refresh: int) -> "Work":
+        blocks, run = -(-width // _SPAN) * WIDTH, refresh + WIDTH
+        return cls(*aligned_scratch(width, width, blocks, width, 2 * WIDTH, run, run))
+
 
 @kernel
 def sample_tiles(
-    sweep: Sweep, board: Board, tokens: Tokens, outer: Outer, inner: Inner, home: int
+    sweep: Sweep, board: Board, tokens: Tokens, outer: Outer, inner: Inner, work: Work, home: int
 ) -> None:
     """Redraw tiles from the board."""
-    width = len(board.totals)
-    spans = (width + _SPAN - 1) // _SPAN
-    work = _Work(
-        aligned_scratch(width),
-        aligned_scratch(width),
-        aligned_scratch(spans * WIDTH),
-        aligned_scratch(width),
-        aligned_scratch(2 * WIDTH),
-        aligned_scratch(sweep.refresh + WIDTH),
-        aligned_scratch(sweep.refresh + WIDTH),
-    )
     for _ in range(sweep.max_tiles):
         tile = claim_tile(board, home)
         if tile < 0:
@@ -143,7 +136,7 @@ def _sample_run(
     outer: Outer,
     inner: Inner,
     totals: np.ndarray,
-    work: _Work,
+    work: Work,
 ) -> None:
     """Redraw the tokens between two readings of the topic totals."""
     (first, stop), width = run, np.uint64(len(totals))
@@ -225,7 +218,7 @@ _At = tuple[np.uint64, np.uint64]
 
 
 @step
-def _compute_factors(outer: Outer, at: _At, inner_priors: np.ndarray, work: _Work) -> np.float32:
+def _compute_factors(outer: Outer, at: _At, inner_priors: np.ndarray, work: Work) -> np.float32:
     """Compute a row's factors and the sums of the smoothing part, and return that part's total."""
     width, total = np.uint64(len(work.factors)), splat(0)
     for span in range(len(work.blocks) // WIDTH):
@@ -242,7 +235,7 @@ def _compute_factors(outer: Outer, at: _At, inner_priors: np.ndarray, work: _Wor
 
 
 @step
-def _factor(outer: Outer, at: _At, topic: np.uint64, weight: np.int32, work: _Work) -> np.float32:
+def _factor(outer: Outer, at: _At, topic: np.uint64, weight: np.int32, work: Work) -> np.float32:
     """A topic's factor if its count were `weight` higher."""
     count = np.float32(outer.counts[at[0] + topic] + weight)
     return (count + outer.priors[at[1] + topic]) * work.inverses[topic]
@@ -250,7 +243,7 @@ def _factor(outer: Outer, at: _At, topic: np.uint64, weight: np.int32, work: _Wo
 
 @step
 def _change(
-    outer: Outer, at: _At, topic: np.uint64, weight: np.int32, inner_priors: np.ndarray, work: _Work
+    outer: Outer, at: _At, topic: np.uint64, weight: np.int32, inner_priors: np.ndarray, work: Work
 ) -> np.float32:
     """Add to one count of the outer row, and return the change in the smoothing part."""
     factor = _factor(outer, at, topic, weight, work)
@@ -260,7 +253,7 @@ def _change(
 
 @step
 def _set_factor(
-    topic: np.uint64, factor: np.float32, inner_priors: np.ndarray, work: _Work
+    topic: np.uint64, factor: np.float32, inner_priors: np.ndarray, work: Work
 ) -> np.float32:
     change = (factor - work.factors[topic]) * inner_priors[topic]
     work.factors[topic] = factor
@@ -270,7 +263,7 @@ def _set_factor(
 
 @step
 def _weigh_others(
-    inner: Inner, start: np.uint64, length: np.uint64, old: np.uint64, work: _Work
+    inner: Inner, start: np.uint64, length: np.uint64, old: np.uint64, work: Work
 ) -> tuple[np.float32, np.uint64]:
     """The total weight of the listed topics but `old`, and the place of that one."""
     total, j, old_place = splat(0), np.uint64(0), length
@@ -326,7 +319,7 @@ def _store_edges(edges: np.ndarray, totals: Lanes) -> np.float32:
 
 
 @step
-def _pick(work: _Work, size: np.uint64, target: np.float32) -> tuple[np.uint64, np.float32]:
+def _pick(work: Work, size: np.uint64, target: np.float32) -> tuple[np.uint64, np.float32]:
     """The cell on which `target` falls, by lane and then by vector, and what is left of it."""
     lane = min(
         np.uint64(count_bits(bits_less(load(work.edges, WIDTH), splat(target)))), _WIDTH - _ONE
@@ -341,7 +334,7 @@ def _pick(work: _Work, size: np.uint64, target: np.float32) -> tuple[np.uint64, 
 
 @step
 def _draw_smoothing(
-    work: _Work, inner_priors: np.ndarray, target: np.float32, n_topics: int
+    work: Work, inner_priors: np.ndarray, target: np.float32, n_topics: int
 ) -> np.uint64:
     total = splat(0)
     for j in range(0, len(work.blocks), WIDTH):

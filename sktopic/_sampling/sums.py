@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from .allocating import padded
 from .compiling import kernel
-from .lanes import padded
 
 
 def zero_sums(n_rows: int, n_topics: int) -> np.ndarray:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .allocating import mapped_zeros, padded
 from .compiling import Int, kernel, step
 from .emitting import WIDTH
-from .lanes import aligned_zeros, bits_less, load, lowest_bit, padded, splat, store
+from .lanes import bits_less, load, lowest_bit, splat, store
 
 # Counts that share a float32's exponent and first four binary digits are tallied together, at
 # their mean. Whole numbers up to 32 stay apart.
@@ -27,15 +28,13 @@ class Table(NamedTuple):
     @classmethod
     def dense(cls, n_rows: int, n_topics: int, dtype: DTypeLike = np.int32) -> "Table":
         width = padded(n_topics)
-        counts = aligned_zeros(n_rows, width, dtype).ravel()
-        return cls(counts, np.arange(n_rows + 1) * width, None)
+        return cls(mapped_zeros(n_rows * width, dtype), np.arange(n_rows + 1) * width, None)
 
     @classmethod
     def listed(cls, row_tokens: np.ndarray, n_topics: int, dtype: DTypeLike) -> "Table":
         """Room for as many topics as a row has tokens, and for one that is being moved."""
         starts = np.r_[0, np.cumsum((np.minimum(row_tokens, n_topics) // WIDTH + 1) * WIDTH)]
-        counts, topics = (aligned_zeros(1, starts[-1], t)[0] for t in (dtype, np.uint16))
-        return cls(counts, starts, topics)
+        return cls(mapped_zeros(starts[-1], dtype), starts, mapped_zeros(starts[-1], np.uint16))
 
     @property
     def n_rows(self) -> int:

@@ -68,12 +68,19 @@ class CoefficientCovariance:
         return ((gradient @ blocks) * gradient).sum(axis=(0, 2)) + (shared**2).sum(axis=1)
 
 
-@kernel
 def _own_information(priors: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """``w = a^2 E[sum over j < n of 1 / (a + j)^2]``, for a beta-binomial topic count n."""
     information = np.empty_like(priors)
+    _fill_information(priors, priors.sum(axis=1), lengths, information)
+    return information
+
+
+@kernel
+def _fill_information(
+    priors: np.ndarray, totals: np.ndarray, lengths: np.ndarray, information: np.ndarray
+) -> None:
     for document in range(len(priors)):
-        length, total = lengths[document], priors[document].sum()
+        length, total = lengths[document], totals[document]
         exact = min(length, _EXACT_COUNTS)
         log_scale = math.lgamma(total) - math.lgamma(total + length)
         for topic in range(priors.shape[1]):
@@ -91,4 +98,3 @@ def _own_information(priors: np.ndarray, lengths: np.ndarray) -> np.ndarray:
                 start = a + exact - 0.5
                 expected += above * (1 / start - 1 / (start + excess / above))
             information[document, topic] = a * a * max(expected, 0.0)
-    return information

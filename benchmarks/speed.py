@@ -131,7 +131,11 @@ def lda(run: Run) -> None:
         (LARGE, Job(100, 40, threads=2), GIBBS[:2]),
         (NEWS, Job(100, 100, tfidf=True), GIBBS[:1]),
     ]
-    race_fits(run, "LDA: fit", [(*case, None) for case in cases])
+    extremes = [
+        ("poliblog5k", Job(3, 100), GIBBS[:2], None),
+        ("sotu", Job(10, 100), GIBBS[:2], 300),
+    ]
+    race_fits(run, "LDA: fit", [(*case, None) for case in cases] + extremes)
 
 
 def side(run: Run) -> None:

@@ -48,7 +48,7 @@ def assignments(chain, bylines=None):
 
 def weights_of(table, n_rows, n_topics):
     sums = np.zeros((n_rows, -(-n_topics // 16) * 16), np.float32)
-    table.add_to(sums, 1.0)
+    table.add_to(sums, 1.0, Threads(1))
     assert not sums[:, n_topics:].any()
     return sums[:, :n_topics]
 

@@ -182,10 +182,10 @@ class Chain:
         authors = None if self.authors is None else zero_sums(self.n_owners, self.n_topics)
         return Counts(zero_sums(self.n_terms, self.n_topics), authors)
 
-    def add_to(self, sums: Counts, factor: float) -> None:
-        self.term_table.add_to(sums.terms, factor / self.unit, self.row_terms)
+    def add_to(self, sums: Counts, factor: float, threads: Threads) -> None:
+        self.term_table.add_to(sums.terms, factor / self.unit, threads, self.row_terms)
         if sums.authors is not None:
-            self.owner_table.add_to(sums.authors, factor / self.unit)
+            self.owner_table.add_to(sums.authors, factor / self.unit, threads)
 
     @property
     def row_terms(self) -> np.ndarray:

@@ -115,7 +115,7 @@ def sample_tiles(
                 prior = sweep.document_priors
                 draw_authors(authors, tokens, first, size, document_counts, prior, mixed, spare)
             _move(tokens, first, size, np.int32(1), tables, authors, prior_sum)
-        finish_tile(board)
+        finish_tile(board, tile)
 
 
 @step

@@ -1,6 +1,7 @@
 """The fit loop: what happens after which sweep."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from typing import NamedTuple, Protocol
 
@@ -32,7 +33,7 @@ class Sampler(Protocol):
     def add_counts(self, counts: Counts) -> None: ...
     def merge_topics(self, labels: np.ndarray) -> None: ...
     def new_sums(self) -> Counts: ...
-    def add_to(self, sums: Counts, factor: float) -> None: ...
+    def add_to(self, sums: Counts, factor: float, threads: Threads) -> None: ...
 
 
 class Outcome(NamedTuple):
@@ -84,16 +85,25 @@ def run(
         sampler.sweep(alpha.table, beta * heat, int(rng.integers(2**63)), threads)
         if sweep in sampled:
             if tiny and not alpha.names_topics and sweep > sampled[-1]:
-                sampler.add_to(counts := sampler.new_sums(), 1)
+                sampler.add_to(counts := sampler.new_sums(), 1, threads)
                 sampler.merge_topics(matched_labels(counts.terms, sampler.n_topics, sums.terms))
-            sampler.add_to(sums, 1 / len(sampled))
+            sampler.add_to(sums, 1 / len(sampled), threads)
         if sweep in checked:
-            owners, by_term = threads.run([sampler.tally_owners, sampler.tally_terms])
-            terms = TermTally(by_term, sampler.n_topics, sampler.n_terms)
-            alpha.update(owners, settled=sweep > burn_in)
-            if learn_beta and sweep >= annealed:
-                beta = terms.learn_beta(beta)
-            joint = terms.log_likelihood(beta) + evidence(owners, alpha.table)[0]
-            log_likelihoods.append(joint / terms.n_tokens)
+            by_owner = partial(_check_owners, sampler, alpha, settled=sweep > burn_in)
+            by_term = partial(_check_terms, sampler, beta, learn=learn_beta and sweep >= annealed)
+            of_topics, (terms, beta) = threads.run([by_owner, by_term])
+            log_likelihoods.append((terms.log_likelihood(beta) + of_topics) / terms.n_tokens)
     history = {"sweep": np.array(checked[::-1]), "log_likelihood": np.array(log_likelihoods)}
     return Outcome(sums, beta, history)
+
+
+def _check_owners(sampler: Sampler, alpha: Alpha, *, settled: bool) -> float:
+    """Update alpha, and return the log-likelihood of the tokens' topics."""
+    owners = sampler.tally_owners()
+    alpha.update(owners, settled)
+    return evidence(owners, alpha.table)[0]
+
+
+def _check_terms(sampler: Sampler, beta: float, *, learn: bool) -> tuple[TermTally, float]:
+    terms = TermTally(sampler.tally_terms(), sampler.n_topics, sampler.n_terms)
+    return terms, terms.learn_beta(beta) if learn else beta

@@ -1,8 +1,10 @@
 """How threads share a sweep without changing its result.
 
-Threads claim the tiles of one diagonal at a time. Every tile of a diagonal starts from the same
-topic totals, and whoever finishes last adds up their changes and opens the next diagonal. No thread
-waits while it holds a tile, so any number of them, or one alone, completes the sweep.
+Threads claim the tiles of the open diagonals. Whoever finishes a diagonal's last tile adds up its
+changes to the topic totals and closes it, which opens another. A tile sees the changes of its own
+group of documents, and of the diagonals that had to close before its own opened: never those that
+merely happen to be ready. No thread waits while it holds a tile, so any number of them, or one
+alone, completes the sweep.
 """
 
 import threading
@@ -18,10 +20,12 @@ from numba.extending import intrinsic
 from .allocating import aligned_zeros
 from .compiling import step
 
-# Counters, on cache lines of their own: the open diagonal, tiles finished, and from _CLAIMED on,
-# each group of documents' tiles claimed.
-_OPEN, _FINISHED, _CLAIMED = 0, 16, 32
-_SPINS = 2**17  # about 50 microseconds; then the core is offered to whoever holds us up
+# Counters, on cache lines of their own: diagonals closed, tiles finished on each open diagonal, and
+# for each group of documents, its tiles claimed plus its tiles finished.
+_CLOSED, _FINISHED, _STATES = 0, 16, 32
+# With a second diagonal open, no thread waits for the last tile of the first.
+_TWO_OPEN_FROM = 8  # groups; with fewer, tiles would miss half a sweep's changes
+_SPINS = 2**14  # tens of microseconds; then the core is offered to whoever holds us up
 
 
 class Sweep(NamedTuple):
@@ -42,13 +46,17 @@ class Board(NamedTuple):
     """What the threads of one sweep share."""
 
     counters: np.ndarray
-    totals: np.ndarray  # weight of each topic at the start of the diagonal
+    totals: np.ndarray  # weight of each topic after the closed diagonals
     tile_totals: np.ndarray  # a working copy for each group of documents
+    changes: np.ndarray  # to the totals, for each open diagonal: every group's, then their sum
 
     @classmethod
     def empty(cls, n_groups: int, width: int) -> "Board":
-        counters = np.zeros(_CLAIMED + n_groups, np.int64)
-        return cls(counters, np.zeros(width, np.int64), aligned_zeros(n_groups, width, np.int64))
+        counters = np.zeros(_STATES + n_groups, np.int64)
+        n_open = 2 if n_groups >= _TWO_OPEN_FROM else 1
+        changes = aligned_zeros(n_open * (n_groups + 1), width, np.int64).reshape(n_open, -1, width)
+        totals = np.zeros(width, np.int64), aligned_zeros(n_groups, width, np.int64)
+        return cls(counters, *totals, changes)
 
 
 class Threads:
@@ -56,7 +64,7 @@ class Threads:
 
     def __init__(self, n_threads: int) -> None:
         self.n_threads, self._name = n_threads, f"sktopic-{id(self):x}"
-        self._pool = ThreadPoolExecutor(n_threads, self._name)
+        self._pool = ThreadPoolExecutor(max(n_threads - 1, 1), self._name)
 
     def __enter__(self) -> "Threads":
         return self
@@ -69,11 +77,12 @@ class Threads:
             time.sleep(0.001)
 
     def run(self, jobs: Iterable[Callable[[], Any]]) -> list[Any]:
-        """The results of independent jobs."""
+        """The results of independent jobs. This thread does the first, and any not yet taken."""
         jobs = list(jobs)
-        if self.n_threads == 1 or len(jobs) == 1:
-            return [job() for job in jobs]
-        return list(self._pool.map(lambda job: job(), jobs))
+        offered = range(1, len(jobs) if self.n_threads > 1 else 0)
+        others = {i: self._pool.submit(jobs[i]) for i in offered}
+        own = {i: job() for i, job in enumerate(jobs) if i not in others or others[i].cancel()}
+        return [own[i] if i in own else others[i].result() for i in range(len(jobs))]
 
     def sweep(self, board: Board, sample_tiles: Callable[[int], None]) -> None:
         """Call `sample_tiles`, which takes tiles for as long as it likes, until none is left.
@@ -90,7 +99,7 @@ class Threads:
             home = number * n_groups // n_threads
             try:
                 sample_tiles(home)
-                while counters[_OPEN] < n_groups and not stopped:
+                while counters[_CLOSED] < n_groups and not stopped:
                     time.sleep(0)
                     sample_tiles(home)
             finally:
@@ -109,32 +118,53 @@ class Threads:
 @step
 def claim_tile(board: Board, home: int) -> int:
     """A tile's number, or -1 if none is left or none opens soon."""
-    n_groups, searched = len(board.tile_totals), -1
-    for _ in range(_SPINS):
-        diagonal = _read(board.counters, _OPEN)
-        if diagonal == n_groups:
+    counters, n_groups = board.counters, len(board.tile_totals)
+    for _ in range(_SPINS // n_groups):
+        oldest = _read(counters, _CLOSED)
+        if oldest == n_groups:
             break
-        for offset in range(n_groups if diagonal > searched else 0):
-            group = (home + offset) % n_groups
-            free = _read(board.counters, _CLAIMED + group) == diagonal
-            if free and _advance(board.counters, _CLAIMED + group, diagonal):
-                for k in range(len(board.totals)):
-                    board.tile_totals[group, k] = board.totals[k]
-                return group * n_groups + (group + diagonal) % n_groups
-        searched = diagonal
+        for diagonal in range(oldest, min(oldest + len(board.changes), n_groups)):
+            for turn in range(home, home + n_groups):
+                group, state = turn % n_groups, 2 * diagonal
+                if (  # the next group is the last to have had these terms
+                    _read(counters, _STATES + group) == state
+                    and _read(counters, _STATES + (group + 1) % n_groups) >= state
+                    and _advance(counters, _STATES + group, state)
+                ):
+                    _catch_up(board, group, diagonal)
+                    return group * n_groups + (group + diagonal) % n_groups
     return -1
 
 
 @step
-def finish_tile(board: Board) -> None:
+def _catch_up(board: Board, group: int, diagonal: int) -> None:
+    """Add the other groups' changes on the diagonal that had to close before this one opened."""
+    changes, own = board.changes[diagonal % len(board.changes)], board.tile_totals[group]
+    for k in range(len(own)):
+        if diagonal == 0:
+            own[k] = board.totals[k]
+        elif diagonal >= len(board.changes):
+            own[k] += changes[-1, k] - changes[group, k]
+        changes[group, k] = -own[k]
+
+
+@step
+def finish_tile(board: Board, tile: int) -> None:
     n_groups = len(board.tile_totals)
-    if (_add(board.counters, _FINISHED, 1) + 1) % n_groups == 0:
+    group = tile // n_groups
+    slot = (tile - group) % n_groups % len(board.changes)
+    changes = board.changes[slot]
+    for k in range(len(board.totals)):
+        changes[group, k] += board.tile_totals[group, k]
+    if (_add(board.counters, _FINISHED + slot, 1) + 1) % n_groups == 0:
         for k in range(len(board.totals)):
-            before = total = board.totals[k]
-            for group in range(n_groups):
-                total += board.tile_totals[group, k] - before
-            board.totals[k] = total
-        _add(board.counters, _OPEN, 1)
+            total = 0
+            for each in range(n_groups):
+                total += changes[each, k]
+            changes[-1, k] = total
+            board.totals[k] += total
+        _add(board.counters, _CLOSED, 1)
+    _add(board.counters, _STATES + group, 1)
 
 
 _intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic  # callers skip the first argument

@@ -125,7 +125,7 @@ def sample_tiles(
                 store(work.chances, j, uniforms(~sweep.seed, start + j))
             run = np.uint64(start), np.uint64(min(start + sweep.refresh, stop))
             _sample_run(sweep, run, tokens, outer, inner, totals, work)
-        finish_tile(board)
+        finish_tile(board, tile)
 
 
 @step

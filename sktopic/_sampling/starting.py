@@ -84,7 +84,7 @@ def place_tokens(
     chain.add_counts(guide)
     sums = None
     if start is Start.STREAM:
-        chain.add_to(sums := chain.new_sums(), -1)
+        chain.add_to(sums := chain.new_sums(), -1, threads)
     chain.sweep(alpha.table, beta, seed, threads)
     if start is Start.WARM:
         chain.add_counts(guide.times(-1))

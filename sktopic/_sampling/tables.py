@@ -1,5 +1,6 @@
 """Tables of counts by topic, in fixed point, and the summaries that are read from them."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,12 @@ from .allocating import mapped_zeros, padded
 from .compiling import Int, kernel, step
 from .emitting import WIDTH
 from .lanes import bits_less, load, lowest_bit, splat, store
+from .schedule import Threads
 
 # Counts that share a float32's exponent and first four binary digits are tallied together, at
 # their mean. Whole numbers up to 32 stay apart.
 _DROPPED_BITS, _BITS_OF_ONE, _N_BUCKETS = 19, 127 << 23, 64 << 4
+_CELLS_PER_JOB = 2**19
 
 
 class Table(NamedTuple):
@@ -51,9 +54,16 @@ class Table(NamedTuple):
         _merge_columns(self.matrix, labels, np.zeros(width, np.int32), self.counts)
         return Table(self.counts[: self.n_rows * width], np.arange(self.n_rows + 1) * width, None)
 
-    def add_to(self, sums: np.ndarray, factor: float, rows: np.ndarray | None = None) -> None:
+    def add_to(
+        self, sums: np.ndarray, factor: float, threads: Threads, rows: np.ndarray | None = None
+    ) -> None:
         """Add `factor` times the first rows to a padded float32 array, or to its `rows`."""
-        _add_to(*self, np.float32(factor), sums, np.arange(len(sums)) if rows is None else rows)
+        rows = np.arange(len(sums)) if rows is None else rows
+        size, rest = 1 + _CELLS_PER_JOB // sums.shape[1], (self.topics, np.float32(factor), sums)
+        threads.run(
+            partial(_add_to, self.counts, self.starts[first:], *rest, rows[first : first + size])
+            for first in range(0, len(rows), size)
+        )
 
 
 @kernel

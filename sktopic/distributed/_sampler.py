@@ -92,10 +92,10 @@ class ClusterSampler:
         authors = zero_sums(self.n_authors, self.n_topics) if self.n_authors else None
         return Counts(zero_sums(self.n_terms, self.n_topics), authors)
 
-    def add_to(self, sums: Counts, factor: float) -> None:
-        self.term_table.add_to(sums.terms, factor / self.unit)
+    def add_to(self, sums: Counts, factor: float, threads: Threads) -> None:
+        self.term_table.add_to(sums.terms, factor / self.unit, threads)
         if sums.authors is not None:
-            self._authors.add_to(sums.authors, factor / self.unit)
+            self._authors.add_to(sums.authors, factor / self.unit, threads)
 
     @property
     def term_weights(self) -> np.ndarray:

@@ -12,7 +12,6 @@ WIDTH = 16
 I32, I64 = ir.IntType(32), ir.IntType(64)
 FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 INTS = ir.VectorType(I32, WIDTH)
-_MASK = ir.VectorType(ir.IntType(1), WIDTH)
 
 LANES = type("LanesType", (types.Type,), {})("Lanes")
 register_model(type(LANES))(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
@@ -40,16 +39,13 @@ class Emitter:
         vector = ir.VectorType(self.context.get_data_type(self.array_type.dtype), WIDTH)
         return self.builder.bitcast(self.address(array, index, WIDTH), vector.as_pointer())
 
-    def gather(self, array: ir.Value, indices: ir.Value) -> ir.Value:
-        if self.context.enable_boundscheck:
-            for lane in range(WIDTH):
-                index = self.builder.extract_element(indices, I32(lane))
-                self.address(array, self.builder.sext(index, I64))
-        start = self.address(array, I64(0))
-        addresses = self.builder.gep(start, [indices], source_etype=ir.FloatType())
-        addresses.type = ir.VectorType(start.type, WIDTH)  # llvmlite knows no vector indices
-        name = f"llvm.masked.gather.v{WIDTH}f32.v{WIDTH}p0"
-        return self.call(name, FLOATS, addresses, I32(4), _MASK([1] * WIDTH), FLOATS(None))
+    def gather(self, array: ir.Value, indices: list[ir.Value]) -> ir.Value:
+        """By plain loads: a vector gather is slower on many CPUs."""
+        builder, values = self.builder, FLOATS(None)
+        for lane, index in enumerate(indices):
+            value = builder.load(self.address(array, builder.zext(index, I64)))
+            values = builder.insert_element(values, value, I32(lane))
+        return values
 
     def prefetch(self, array: ir.Value, index: ir.Value) -> None:
         address = self.builder.bitcast(self.address(array, index, span=0), cgutils.voidptr_t)

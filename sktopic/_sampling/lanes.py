@@ -41,7 +41,26 @@ def store(out: Emitter, array: ir.Value, index: ir.Value, values: ir.Value) -> N
 @operation(LANES, None, LANES)
 def gather(out: Emitter, array: ir.Value, indices: ir.Value) -> ir.Value:
     """array[indices], for float32."""
-    return out.gather(array, out.builder.fptosi(indices, INTS))
+    numbers = out.builder.fptosi(indices, INTS)
+    return out.gather(array, [out.builder.extract_element(numbers, I32(i)) for i in range(WIDTH)])
+
+
+@operation(LANES, None, types.intp, types.float32[::1])
+def look_up(out: Emitter, array: ir.Value, index: ir.Value, table: ir.Value) -> ir.Value:
+    """table[array[index : index + WIDTH]]."""
+    builder = out.builder
+    places = [builder.load(out.address(array, builder.add(index, I64(i)))) for i in range(WIDTH)]
+    return Emitter(out.context, builder, types.float32[::1]).gather(table, places)
+
+
+@operation(types.uint64, None, types.intp, types.uint64)
+def place_of(out: Emitter, array: ir.Value, index: ir.Value, value: ir.Value) -> ir.Value:
+    """Where `value` first is in array[index : index + WIDTH], or WIDTH."""
+    builder = out.builder
+    vector = builder.load(out.vector_address(array, index), align=1)
+    wanted = out.splat(builder.trunc(value, vector.type.element))
+    matches = builder.bitcast(builder.icmp_unsigned("==", vector, wanted), ir.IntType(WIDTH))
+    return builder.zext(builder.cttz(matches, ir.IntType(1)(0)), I64)
 
 
 @operation(types.void, None, types.intp, types.uint64, types.uint64[::1])

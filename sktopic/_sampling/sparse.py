@@ -24,16 +24,15 @@ from .lanes import (
     bits_less,
     count_bits,
     cumulate,
-    gather,
     load,
-    lowest_bit,
+    look_up,
     multiply_add,
+    place_of,
     prefetch,
     splat,
     store,
     sum_lanes,
     uniforms,
-    where_less,
 )
 from .layout import Tokens, weight_of
 from .schedule import Board, Sweep, claim_tile, finish_tile
@@ -42,7 +41,7 @@ from .tables import Table
 _SPAN = WIDTH * WIDTH  # the topics of one lane within a span make a block
 _AHEAD = 4  # tokens whose lists are on their way into the cache
 _SHORT, _SHORT_IN_TILE = 16, 4  # tokens of a mean document; for fewer, its factors do not pay
-_ONE, _WIDTH, _NO_TOPIC = np.uint64(1), np.uint64(WIDTH), np.uint64(2**16)
+_ONE, _WIDTH = np.uint64(1), np.uint64(WIDTH)
 
 
 class Outer(NamedTuple):
@@ -158,9 +157,10 @@ def _sample_run(
             removed = weight * sweep.placed
             listing = inner.rows[i]
             start, length = np.uint64(inner.starts[listing]), np.uint64(inner.lengths[listing])
-            own_topic = old if sweep.placed else _NO_TOPIC
-            listed, old_place = _weigh_others(inner, start, length, own_topic, work)
             held, placed = work.factors[old], np.float32(sweep.placed)
+            work.factors[old] = np.float32(0) if sweep.placed else held  # offer only the others
+            listed, old_place = _weigh_list(inner, start, length, old, work)
+            work.factors[old] = held
             others = listed + max(smoothing - placed * held * inner.priors[old], np.float32(0))
             mine = placed * _factor(outer, at, old, -removed, work)
             mine *= np.float32(inner.counts[start + old_place] - removed) + inner.priors[old]
@@ -262,16 +262,15 @@ def _set_factor(
 
 
 @step
-def _weigh_others(
+def _weigh_list(
     inner: Inner, start: np.uint64, length: np.uint64, old: np.uint64, work: Work
 ) -> tuple[np.float32, np.uint64]:
-    """The total weight of the listed topics but `old`, and the place of that one."""
+    """The total weight of the listed topics, and the place of `old`."""
     total, j, old_place = splat(0), np.uint64(0), length
     while j < length:
-        listed = load(inner.topics, start + j)
-        distance, old_place = _seek(listed, j, old, old_place)
-        count = where_less(distance, splat(1), splat(0), load(inner.counts, start + j))
-        total = multiply_add(count, gather(work.factors, listed), total)
+        old_place = _seek(inner.topics, start, j, old, old_place)
+        factors = look_up(inner.topics, start + j, work.factors)
+        total = multiply_add(load(inner.counts, start + j), factors, total)
         store(work.running, j, total)
         j = after(j)
     return _store_edges(work.edges, total), old_place
@@ -296,19 +295,18 @@ def _find(topics: np.ndarray, start: np.uint64, length: np.uint64, topic: np.uin
     """A topic's place in a list, or the list's length."""
     place, j = length, np.uint64(0)
     while j < length:
-        place = _seek(load(topics, start + j), j, topic, place)[1]
+        place = _seek(topics, start, j, topic, place)
         j = after(j)
     return place
 
 
 @step
 def _seek(
-    listed: Lanes, first: np.uint64, topic: np.uint64, place: np.uint64
-) -> tuple[Lanes, np.uint64]:
-    """Squared distances from `topic`, and its place if that is here and before `place`."""
-    distance = (listed - splat(topic)) * (listed - splat(topic))
-    matches = bits_less(distance, splat(1))
-    return distance, min(place, first + np.uint64(lowest_bit(matches)) if matches else place)
+    topics: np.ndarray, start: np.uint64, first: np.uint64, topic: np.uint64, place: np.uint64
+) -> np.uint64:
+    """The topic's place if it is in the list's vector at `first` and before `place`."""
+    lane = place_of(topics, start + first, topic)
+    return min(place, first + lane if lane < _WIDTH else place)
 
 
 @step

@@ -14,6 +14,8 @@ from sktopic._lanczos import top_eigenpairs
 
 # Below this ratio to the largest, the square of a singular value has lost too many digits.
 _WELL_CONDITIONED = 1e-3
+# Below this one it is rounding, which a later batch would take for data.
+_NOISE = 1e-7
 
 
 def update_svd(
@@ -72,7 +74,7 @@ def _through_terms(
         return sketch @ (sketch.T @ block) + transposed @ (batch @ block)
 
     squares, right = top_eigenpairs(multiply, batch.shape[1], n_components, n_kept, min_basis)
-    values = np.sqrt(np.maximum(squares, 0))
+    values = np.sqrt(np.where(squares > _NOISE**2 * squares[0], squares, 0))
     vectors, spares = right[:, :n_components], right[:, n_components:] * values[n_components:]
     if _is_well_conditioned(squares[:n_components]):
         return values[:n_components], vectors, spares

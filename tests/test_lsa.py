@@ -106,6 +106,13 @@ def test_any_small_matrix_and_any_k(X, data):
     assert_is_the_svd(in_batches(X[np.argsort(~X.any(axis=1))], k, len(X)), X)
 
 
+def test_batches_add_no_direction_to_a_matrix_of_low_rank():
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        X = rng.normal(size=(8, 3)) @ rng.normal(size=(3, 7))
+        assert_is_the_svd(in_batches(X, 5, 8), X)
+
+
 HARD_MATRICES = {
     "rank 3": lambda: low_rank(400, 500, 3),
     "rank 1": lambda: np.ones((400, 500)),

@@ -23,7 +23,7 @@ from .compiling import step
 # Counters, on cache lines of their own: diagonals closed, tiles finished on each open diagonal, and
 # for each group of documents, its tiles claimed plus its tiles finished.
 _CLOSED, _FINISHED, _STATES = 0, 16, 32
-# With a second diagonal open, no thread waits for the last tile of the first.
+# With a second diagonal open, a slow tile of the first holds up only two of its tiles.
 _TWO_OPEN_FROM = 8  # groups; with fewer, tiles would miss half a sweep's changes
 _SPINS = 2**14  # tens of microseconds; then the core is offered to whoever holds us up
 

@@ -230,7 +230,9 @@ class SampledTopicModel(TopicModel):
                 if start is Start.FRESH
                 else Counts(self._fitted_counts(), setup.earlier_authors)
             )
-            chain, guide = new_chain(entries, margins, setup.alpha, setup.bylines, start, earlier)
+            chain, guide = new_chain(
+                entries, margins, setup.alpha, setup.bylines, start, earlier, threads
+            )
             del entries  # here and below: free memory before the next table is filled
             threads.n_threads = min(threads.n_threads, chain.grid.n_groups)  # more would only wait
             rng = self._generator()

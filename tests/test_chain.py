@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from scipy.stats import chi2, entropy
 
 from sktopic._authors import encode_authors
+from sktopic._sampling import tables
 from sktopic._sampling.chain import Chain, Counts, choose_unit, heaviest_row
 from sktopic._sampling.entries import Entries, Margins
 from sktopic._sampling.schedule import Threads
@@ -23,11 +24,12 @@ every_model = pytest.mark.parametrize("model", ["lda", "dmr", "authors"])
 every_kernel = pytest.mark.parametrize("model, sparse", KINDS)
 
 
-def new_chain(dtm, n_topics, unit=None, **options):
+def new_chain(dtm, n_topics, unit=None, n_threads=1, **options):
     entries = Entries.of(sp.csr_array(dtm))
     margins = Margins.of(entries, np.shape(dtm)[1])
     unit = unit or choose_unit(heaviest_row(margins, options.get("bylines")))
-    return Chain(entries, margins, n_topics, unit, **options)
+    with Threads(n_threads) as threads:
+        return Chain(entries, margins, n_topics, unit, threads, **options)
 
 
 def sweep(chain, priors, beta, n_sweeps, seed=0, n_threads=1):
@@ -225,7 +227,7 @@ def test_count_tables_equal_a_recount(model, sparse, shape, mean, divisor, n_top
     dtm = rng.poisson(mean * rng.exponential(size=shape)) / divisor
     dtm[-1, -1] += 1
     side, priors = side_data(model, shape[0], n_topics, rng)
-    chain = new_chain(dtm, n_topics, sparse=sparse, **side)
+    chain = new_chain(dtm, n_topics, n_threads=n_threads, sparse=sparse, **side)
     sweep(chain, priors, 0.05, 3, n_threads=n_threads)
     assert_tables_are_a_recount(chain, dtm, side.get("bylines"))
     if not sparse:
@@ -239,12 +241,13 @@ def test_count_tables_equal_a_recount(model, sparse, shape, mean, divisor, n_top
 
 
 @every_kernel
-def test_any_number_of_threads_gives_the_same_bits(model, sparse):
+def test_any_number_of_threads_gives_the_same_bits(model, sparse, monkeypatch):
+    monkeypatch.setattr(tables, "_CELLS_PER_JOB", 150)  # so that even small tables are shared out
     rng = np.random.default_rng(0)
     dtm = rng.poisson(2.3 * rng.exponential(size=(600, 400)))
     side, priors = side_data(model, len(dtm), 20, rng)
     one, *others = (
-        sweep(new_chain(dtm, 20, sparse=sparse, **side), priors, 0.05, 4, n_threads=n)
+        sweep(new_chain(dtm, 20, n_threads=n, sparse=sparse, **side), priors, 0.05, 4, n_threads=n)
         for n in (1, 2, 3, 8)
     )
     assert one.grid.n_groups >= 8

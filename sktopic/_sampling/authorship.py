@@ -5,6 +5,8 @@ that topic. An author who writes in several groups of documents has a copy of th
 and the copies are reconciled after every sweep.
 """
 
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,8 @@ from .compiling import Int, kernel, step
 from .emitting import WIDTH
 from .lanes import after, load, multiply_add, prefetch, splat, store
 from .layout import Tokens
+from .schedule import Threads
+from .tables import rows_per_job
 
 _ONE = np.uint64(1)
 _TOTALS_APART = np.uint64(CACHE_LINE // 8)  # the stride of `totals`, which `prefetch` ignores
@@ -128,17 +132,29 @@ def draw_authors(
         authors.places[first + j] = place
 
 
-@kernel
-def reconcile(table: np.ndarray, copied: np.ndarray, before: np.ndarray) -> None:
+def reconcile(authors: Authorship, counts: np.ndarray, threads: Threads) -> None:
     """Give each author's row, and its copies, the changes that all the copies have seen."""
+    copied = authors.copied
+
+    def job(start: int, end: int) -> None:
+        for table in counts, authors.totals[:, None]:
+            _reconcile(table, copied, start, end, np.empty_like(table[0]))
+
+    starts = np.searchsorted(copied, copied[:: rows_per_job(counts)])  # no author is split
+    threads.run(partial(job, *span) for span in pairwise([*starts, len(copied)]))
+
+
+@kernel
+def _reconcile(
+    table: np.ndarray, copied: np.ndarray, start: int, end: int, before: np.ndarray
+) -> None:
     n_authors, width = len(table) - len(copied), table.shape[1]
-    start = 0
-    while start < len(copied):
+    while start < end:
         author, stop = copied[start], start
         original = table[author]
         for k in range(width):
             before[k] = original[k]
-        while stop < len(copied) and copied[stop] == author:
+        while stop < end and copied[stop] == author:
             copy = table[n_authors + stop]
             for k in range(width):
                 original[k] += copy[k] - before[k]

@@ -62,6 +62,7 @@ class Chain:
         margins: Margins,
         n_topics: int,
         unit: int,
+        threads: Threads,
         *,
         prior_rows: np.ndarray | None = None,
         bylines: csr_array | None = None,
@@ -71,7 +72,7 @@ class Chain:
         self.n_topics, self.n_terms, self.unit = n_topics, len(margins.term_tokens), unit
         self.n_tokens = int(margins.document_tokens.sum())
         self.grid = Grid.of(margins)
-        self.tokens = Tokens.deal(entries, self.grid, margins, unit)
+        self.tokens = Tokens.deal(entries, self.grid, margins, unit, threads)
         self.board = Board.empty(self.grid.n_groups, padded(n_topics))
         self.placed = False
         self.authors = None
@@ -106,7 +107,7 @@ class Chain:
             else Table.dense(len(self.row_terms), n_topics, term_cell)
         )
         sides = self.tokens, self.owner_table, self.term_table, self.prior_rows
-        self._axes = sparse_kernel.Axes(*sides) if sparse else None
+        self._axes = sparse_kernel.Axes(*sides, threads) if sparse else None
         self._batch = 1 if self.n_tokens < EXACT_BELOW else WIDTH
         self._refresh = self._batch if self.grid.n_groups == 1 else 16 * self._batch
         self._scratch = self._new_scratch()
@@ -144,8 +145,7 @@ class Chain:
         threads.sweep(self.board, lambda home: work(self._scratch[home], home))
         self.placed = True
         if self.authors is not None:
-            for table in (self.owner_table.matrix, self.authors.totals[:, None]):
-                reconcile(table, self.authors.copied, np.empty_like(table[0]))
+            reconcile(self.authors, self.owner_table.matrix, threads)
 
     def merge_topics(self, labels: np.ndarray) -> None:
         """Make topic k part of topic labels[k]."""

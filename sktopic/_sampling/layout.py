@@ -6,6 +6,7 @@ depends on the corpus alone. Within a tile, tokens are dealt so that any WIDTH i
 far-apart places.
 """
 
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from .allocating import mapped_zeros
 from .compiling import Int, kernel, step
 from .emitting import WIDTH
 from .entries import Entries, Margins, n_tokens_in, scramble
+from .schedule import Threads
 
 EXACT_BELOW = 2**11  # smaller corpora are sampled one token at a time, with nothing stale
 _GROUPS_FROM = {0: 1, 2**15: 2, 2**17: 4, 2**19: 8, 2**21: 16, 2**23: 32}  # tokens: groups
@@ -68,34 +70,49 @@ class Tokens(NamedTuple):
     tile_starts: np.ndarray
 
     @classmethod
-    def deal(cls, entries: Entries, grid: Grid, margins: Margins, unit: int) -> "Tokens":
+    def deal(
+        cls, entries: Entries, grid: Grid, margins: Margins, unit: int, threads: Threads
+    ) -> "Tokens":
         """Spell out the entries; `unit` is the weight of a whole token."""
         n_terms = len(margins.term_tokens)
         rows, groups = np.zeros(n_terms, np.uint32), np.zeros(n_terms, np.uint8)
         rows[grid.row_terms] = np.arange(len(grid.row_terms))
         groups[grid.row_terms] = grid.row_groups
-        first_tiles = grid.document_groups * grid.n_groups
-        sizes = np.zeros(grid.n_groups**2, np.int64)
-        _measure_tiles(entries, first_tiles, groups, sizes)
+        n_groups = grid.n_groups
+        spans = list(pairwise(np.searchsorted(grid.document_groups, np.arange(n_groups + 1))))
+
+        def measure(span: tuple[int, int]) -> np.ndarray:
+            _measure_tiles(entries, span, groups, sizes := np.zeros(n_groups, np.int64))
+            return sizes
+
+        sizes = np.concatenate(threads.run(partial(measure, span) for span in spans))
         starts = np.r_[0, np.cumsum(sizes)]
         size, whole = starts[-1] + SPARE_TOKENS, margins.whole
         documents, terms = (
             mapped_zeros(size, np.uint16 if n_values <= 2**16 else np.uint32)
-            for n_values in (len(first_tiles), len(grid.row_terms))
+            for n_values in (len(grid.document_groups), len(grid.row_terms))
         )
         topics = mapped_zeros(size, np.uint16)
         weights, mask = mapped_zeros(1 if whole else size, np.uint16), 0 if whole else 2**63 - 1
         tokens = cls(documents, terms, topics, weights, np.uint64(mask), starts)
-        _deal(entries, first_tiles, groups, rows, unit, np.zeros((len(sizes), 4), np.int64), tokens)
+
+        def fill(group: int) -> None:
+            own = tokens._replace(tile_starts=starts[group * n_groups :])
+            _deal(entries, spans[group], groups, rows, unit, np.zeros((n_groups, 4), np.int64), own)
+
+        threads.run(partial(fill, group) for group in range(n_groups))
         return tokens
 
-    def sort_tiles(self, by: np.ndarray) -> None:
+    def sort_tiles(self, by: np.ndarray, threads: Threads) -> None:
         """Put each tile in the order of `documents` or of `terms`."""
-        for start, stop in pairwise(self.tile_starts):
+
+        def sort(start: int, stop: int) -> None:
             keys = by[start:stop].astype(np.int64) << 32 | np.arange(stop - start)
             order = np.sort(keys) & 0xFFFFFFFF  # several times faster than a stable argsort
             for field in self.documents, self.terms, *([self.weights] if self.weight_mask else []):
                 field[start:stop] = field[start:stop][order]
+
+        threads.run(partial(sort, *tile) for tile in pairwise(self.tile_starts))
 
 
 @step
@@ -105,35 +122,33 @@ def weight_of(tokens: Tokens, position: Int) -> np.int32:
 
 @kernel
 def _measure_tiles(
-    entries: Entries, first_tiles: np.ndarray, term_groups: np.ndarray, sizes: np.ndarray
+    entries: Entries, documents: tuple[int, int], term_groups: np.ndarray, sizes: np.ndarray
 ) -> None:
     starts, terms, values = entries
-    for document in range(len(first_tiles)):
-        first_tile = np.uint64(first_tiles[document])
-        for i in range(np.uint64(starts[document]), np.uint64(starts[document + 1])):
-            sizes[first_tile + term_groups[np.uint32(terms[i])]] += n_tokens_in(values[i])
+    for i in range(np.uint64(starts[documents[0]]), np.uint64(starts[documents[1]])):
+        sizes[term_groups[np.uint32(terms[i])]] += n_tokens_in(values[i])
 
 
 @kernel
 def _deal(
     entries: Entries,
-    first_tiles: np.ndarray,
+    documents: tuple[int, int],
     term_groups: np.ndarray,
     term_rows: np.ndarray,
     unit: int,
     cursors: np.ndarray,
     tokens: Tokens,
 ) -> None:
-    """Fill each tile lane after lane, then its remainder.
+    """Fill the tiles of one group of documents, each lane after lane, then its remainder.
 
     A lane starts at a hashed batch and wraps around, or the copies of a repeated document would
     always be drawn together and never see each other.
     """
     starts, terms, values = entries
-    for document in range(len(first_tiles)):
+    for document in range(documents[0], documents[1]):
         for i in range(np.uint64(starts[document]), np.uint64(starts[document + 1])):
             term, n_tokens = np.uint32(terms[i]), n_tokens_in(values[i])
-            tile = np.uint64(first_tiles[document]) + term_groups[term]
+            tile = np.uint64(term_groups[term])
             weight = min(max(int(values[i] * unit / n_tokens + 0.5), 1), unit)
             start = tokens.tile_starts[tile]
             n_batches = (tokens.tile_starts[tile + np.uint64(1)] - start) // WIDTH

@@ -35,7 +35,7 @@ from .lanes import (
     uniforms,
 )
 from .layout import Tokens, weight_of
-from .schedule import Board, Sweep, claim_tile, finish_tile
+from .schedule import Board, Sweep, Threads, claim_tile, finish_tile
 from .tables import Table
 
 _SPAN = WIDTH * WIDTH  # the topics of one lane within a span make a block
@@ -72,7 +72,12 @@ class Axes:
     """A chain's tables, of which one is listed. It sorts the tokens by the other."""
 
     def __init__(
-        self, tokens: Tokens, documents: Table, terms: Table, prior_rows: np.ndarray | None
+        self,
+        tokens: Tokens,
+        documents: Table,
+        terms: Table,
+        prior_rows: np.ndarray | None,
+        threads: Threads,
     ) -> None:
         self._by_term = terms.topics is None
         sides = [(tokens.documents, documents), (tokens.terms, terms)]
@@ -82,7 +87,7 @@ class Axes:
         assert inner.topics is not None
         lengths = np.zeros(inner.n_rows, np.uint32)
         self._inner = partial(Inner, inner_rows, inner.counts, inner.starts, inner.topics, lengths)
-        tokens.sort_tiles(outer_rows)
+        tokens.sort_tiles(outer_rows, threads)
 
     def of(self, sweep: Sweep) -> tuple[Outer, Inner]:
         priors = sweep.document_priors, padded_table(np.full((1, sweep.n_topics), sweep.beta))[0]

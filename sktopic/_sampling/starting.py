@@ -52,6 +52,7 @@ def new_chain(
     bylines: csr_array | None,
     start: Start,
     earlier: Counts | None,
+    threads: Threads,
 ) -> tuple[Chain, Counts | None]:
     """A chain with no token placed, and the counts that are to guide it."""
     unit, guide = unit_and_guide(heaviest_row(margins, bylines), start, earlier)
@@ -61,7 +62,8 @@ def new_chain(
         n_topics = with_spares(n_topics)
     narrow = guide is None and margins.whole  # such counts need no fixed point
     options: dict[str, Any] = {"prior_rows": alpha.rows, "bylines": bylines, "narrow": narrow}
-    return Chain(entries, margins, n_topics, 1 if narrow else unit, sparse=sparse, **options), guide
+    unit = 1 if narrow else unit
+    return Chain(entries, margins, n_topics, unit, threads, sparse=sparse, **options), guide
 
 
 def place_tokens(

@@ -59,11 +59,16 @@ class Table(NamedTuple):
     ) -> None:
         """Add `factor` times the first rows to a padded float32 array, or to its `rows`."""
         rows = np.arange(len(sums)) if rows is None else rows
-        size, rest = 1 + _CELLS_PER_JOB // sums.shape[1], (self.topics, np.float32(factor), sums)
+        size, rest = rows_per_job(sums), (self.topics, np.float32(factor), sums)
         threads.run(
             partial(_add_to, self.counts, self.starts[first:], *rest, rows[first : first + size])
             for first in range(0, len(rows), size)
         )
+
+
+def rows_per_job(table: np.ndarray) -> int:
+    """Enough to be worth handing to another thread."""
+    return 1 + _CELLS_PER_JOB // int(table.shape[1])
 
 
 @kernel

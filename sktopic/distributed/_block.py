@@ -70,13 +70,14 @@ class Block:
             row_tokens[self.author_rows] += signed[: len(self.author_rows)]
         return heaviest_row(self.margins, self.bylines)
 
-    def begin(self, n_topics: int, unit: int, scratch: Table) -> None:
+    def begin(self, n_topics: int, unit: int, scratch: Table, threads: Threads) -> None:
         """Spell out the tokens. The blocks of a worker take turns to hold terms in `scratch`."""
         self.chain = chain = Chain(
             self.entries,
             self.margins,
             n_topics,
             unit,
+            threads,
             prior_rows=self.prior_rows,
             bylines=self.bylines,
             sparse=False,

@@ -38,7 +38,8 @@ class Host:
     def begin(self, n_rows: int, n_topics: int, unit: int) -> None:
         """Drop the blocks that have no tokens, and spell out the others."""
         self.blocks = {n: block for n, block in self.blocks.items() if len(block.entries.values)}
-        self.each(Block.begin, n_topics, unit, Table.dense(self.n_terms, n_topics))
+        with Threads(self.n_threads) as threads:
+            self.each(Block.begin, n_topics, unit, Table.dense(self.n_terms, n_topics), threads)
         self._clear_counts(n_rows, n_topics)
 
     def merge_topics(self, labels: np.ndarray) -> None:

@@ -18,6 +18,7 @@ import numpy as np
 import scoring
 import tools
 from documents import Documents
+from joblib import cpu_count
 from matplotlib.figure import Figure
 from measuring import megabytes, print_header, print_machine, print_row, timed, timed_best, times
 from scipy.special import digamma
@@ -287,6 +288,31 @@ def threads(run: Run) -> None:
         print_row(name(corpus, job), f"{train.n_tokens:,}", *seconds, *ratios, same)
 
 
+def cores(run: Run) -> None:
+    n_cores = cpu_count()
+    ladder = [2**power for power in range(n_cores.bit_length())]
+    columns = "tokens", "one, s", *(f"{n} threads" for n in ladder[1:]), "same bits"
+    print_header("Many threads over one", "case", *columns)
+    cases = [
+        (TITLES, Job(100, 120)),
+        (NEWS, Job(100, 120)),
+        (NEWS, Job(1000, 60)),
+        (NIPS, Job(100, 120)),
+        (LARGE, Job(100, 60)),
+        (NEWS, DMR),
+        (NIPS, replace(AUTHOR_TOPIC, sweeps=50)),
+    ]
+    for corpus, job in run.cases(cases):
+        train = run.load(corpus)
+        jobs = [replace(job, threads=n, learn_priors=True) for n in ladder]
+        one, *others = (run.fit("sktopic", train, each) for each in jobs)
+        ratios = [times(one.seconds / fit.seconds) for fit in others]
+        same = "yes" if all(np.array_equal(one.topics, fit.topics) for fit in others) else "NO"
+        print_row(name(corpus, job), f"{train.n_tokens:,}", f"{one.seconds:.3g}", *ratios, same)
+    races = [(NEWS, Job(100, 100, n_cores)), (LARGE, Job(100, 60, n_cores))]
+    race_fits(run, "LDA on every core", [(*case, GIBBS, None) for case in races])
+
+
 def startup(run: Run) -> None:
     print_header("A new process", "case", "seconds", "beyond importing scikit-learn and numba")
 
@@ -426,6 +452,7 @@ SECTIONS: dict[str, Callable[[Run], None]] = {
         transform,
         search,
         threads,
+        cores,
         startup,
         memory,
         scale,

@@ -10,9 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 
 class Meter:
@@ -39,13 +37,15 @@ def _peak_bytes() -> int:
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def timed(function: Callable[..., Result], *args: Any, **options: Any) -> tuple[float, Result]:
+def timed[Result](
+    function: Callable[..., Result], *args: Any, **options: Any
+) -> tuple[float, Result]:
     start = time.perf_counter()
     result = function(*args, **options)
     return time.perf_counter() - start, result
 
 
-def quickest(run: Callable[[], Result], seconds: Callable[[Result], float]) -> Result:
+def quickest[Result](run: Callable[[], Result], seconds: Callable[[Result], float]) -> Result:
     """Short runs are noisy: repeat for a second, five times at most, and keep the quickest."""
     start, results = time.perf_counter(), [run()]
     while len(results) < 5 and time.perf_counter() - start < 1:
@@ -53,7 +53,7 @@ def quickest(run: Callable[[], Result], seconds: Callable[[Result], float]) -> R
     return min(results, key=seconds)
 
 
-def timed_best(function: Callable[..., Result], *args: Any) -> tuple[float, Result]:
+def timed_best[Result](function: Callable[..., Result], *args: Any) -> tuple[float, Result]:
     return quickest(lambda: timed(function, *args), lambda run: run[0])
 
 

@@ -244,7 +244,7 @@ def _tokens(documents: Documents) -> Iterator[list[str]]:
     """Each document as words; a term is spelt as its column number."""
     counts = documents.counts
     spelling = np.arange(documents.n_terms).astype(str).astype(object)
-    for entries in map(slice, counts.indptr, counts.indptr[1:]):
+    for entries in map(slice, counts.indptr[:-1], counts.indptr[1:], strict=True):
         yield spelling[counts.indices[entries]].repeat(counts.data[entries]).tolist()
 
 

@@ -8,4 +8,4 @@ from sktopic._lsa import LSA
 from sktopic._vectorizer import CorpusVectorizer
 
 __all__ = ["DMR", "LDA", "AuthorTopic", "LSA", "Corpus", "CorpusVectorizer"]
-__version__ = "0.3.1"
+__version__ = "0.4.0"

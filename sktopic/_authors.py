@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping, Set
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from sktopic._counts import canonical_csr
 from sktopic._labels import as_label, is_collection, named_positions, refuse_retyped, sorted_labels
 
-Authors: TypeAlias = np.ndarray | sp.csr_array
+type Authors = np.ndarray | sp.csr_array
 Name = str | int
 
 

@@ -94,7 +94,7 @@ class Corpus:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, key: Any) -> "Corpus":
+    def __getitem__(self, key: Any) -> Corpus:
         """Select documents by position, slice or mask."""
         rows = self._positions(key)
         part = copy(self)

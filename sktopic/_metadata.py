@@ -52,17 +52,17 @@ class MetadataEncoding:
     n_documents: int
 
     @classmethod
-    def learn(cls, corpus: Corpus) -> "MetadataEncoding":
+    def learn(cls, corpus: Corpus) -> MetadataEncoding:
         return cls.describe(corpus).without_ids()
 
     @classmethod
-    def describe(cls, corpus: Corpus, like: "MetadataEncoding | None" = None) -> "MetadataEncoding":
+    def describe(cls, corpus: Corpus, like: MetadataEncoding | None = None) -> MetadataEncoding:
         """Encode some of the rows, reading their columns as `like` does."""
         table = _table_of(corpus) if like is None else like._aligned(_table_of(corpus))
         return cls(_numbered(_describe(table)), table.named, len(table))
 
     @classmethod
-    def merge(cls, encodings: Sequence["MetadataEncoding"]) -> "MetadataEncoding":
+    def merge(cls, encodings: Sequence[MetadataEncoding]) -> MetadataEncoding:
         """Combine the descriptions of blocks of rows into that of all the rows."""
         first = encodings[0]
         sizes = np.array([encoding.n_documents for encoding in encodings])
@@ -74,11 +74,11 @@ class MetadataEncoding:
         columns = [replace(column, features=[]) for column in columns]
         return cls(_numbered(columns), first.named, int(sizes.sum()))
 
-    def extended(self, corpus: Corpus) -> "MetadataEncoding":
+    def extended(self, corpus: Corpus) -> MetadataEncoding:
         """Take in more rows, appending their new labels. No feature in use changes its meaning."""
         return self.extended_by(self.describe(corpus, like=self))
 
-    def extended_by(self, more: "MetadataEncoding") -> "MetadataEncoding":
+    def extended_by(self, more: MetadataEncoding) -> MetadataEncoding:
         """The same, for rows that were described like ours."""
         sizes = np.array([self.n_documents, more.n_documents])
         columns = []
@@ -94,7 +94,7 @@ class MetadataEncoding:
                 columns.append(replace(old, low=low, high=high))
         return MetadataEncoding(_numbered(columns), self.named, int(sizes.sum()))
 
-    def without_ids(self) -> "MetadataEncoding":
+    def without_ids(self) -> MetadataEncoding:
         """Return self, unless a label names each row. One block of rows is too few to tell."""
         for column in self.columns:
             if len(column.labels) == self.n_documents >= ROWS_TO_TELL_AN_ID:

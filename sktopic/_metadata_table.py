@@ -21,7 +21,7 @@ class Labels(NamedTuple):
     codes: np.ndarray
 
     @classmethod
-    def of(cls, values: Sequence[Any]) -> "Labels":
+    def of(cls, values: Sequence[Any]) -> Labels:
         label_of = {value: as_label(value) for value in dict.fromkeys(values)}
         levels = sorted_labels(set(label_of.values()))
         position = {level: code for code, level in enumerate(levels)}
@@ -47,7 +47,7 @@ class MetadataTable:
     def __len__(self) -> int:
         return self.numbers.shape[0]
 
-    def take(self, rows: np.ndarray) -> "MetadataTable":
+    def take(self, rows: np.ndarray) -> MetadataTable:
         labels = {j: Labels(levels, codes[rows]) for j, (levels, codes) in self.labels.items()}
         return replace(self, numbers=self.numbers[rows], labels=labels)
 

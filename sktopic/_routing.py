@@ -23,11 +23,11 @@ metadata= even under metadata routing, so every score would be NaN. There are tw
 2. Leave scoring unset, so that the search calls the pipeline's own score method."""
 
 _SCORE_NOT_ROUTED = """\
-authors= or metadata= is routed to fit but not to score, so every score would be NaN. Before \
-version 1.8, scikit-learn routes nothing to a pipeline's own score method. There are two fixes.
+authors= or metadata= is routed to fit but not to score, so every score would be NaN. There are \
+two fixes.
 1. Put the side data inside X:
     search.fit(Corpus(dtm, authors=authors, metadata=metadata))
-2. Use scikit-learn 1.8 or newer, and leave the model's score requests as they are."""
+2. Leave the model's score requests as they are."""
 
 
 def refuse_unrouted_keywords() -> None:

@@ -12,7 +12,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
-DOCS_EXTRA = ("gensim", "jieba", "kiwipiepy", "pyLDAvis")
+OPTIONAL = ("gensim", "jieba", "kiwipiepy", "pyLDAvis")
 
 
 def program(markdown):
@@ -27,10 +27,10 @@ def program(markdown):
 def pages():
     for path in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]:
         if code := program(path.read_text("utf-8")):
-            needed = [name for name in DOCS_EXTRA if re.search(rf"(import|from) {name}\b", code)]
+            needed = [name for name in OPTIONAL if re.search(rf"(import|from) {name}\b", code)]
             missing = [name for name in needed if find_spec(name) is None]
             marks = [pytest.mark.docs_extra] if needed else []
-            marks.append(pytest.mark.skipif(bool(missing), reason=f"the docs extra has {missing}"))
+            marks.append(pytest.mark.skipif(bool(missing), reason=f"needs {missing}"))
             yield pytest.param(code, id=path.name, marks=marks)
 
 

@@ -2,13 +2,11 @@
 
 import gzip
 import json
-from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import sklearn
 from conftest import CORPORA
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
@@ -25,7 +23,6 @@ from sklearn.model_selection import (
     validation_curve,
 )
 from sklearn.pipeline import Pipeline
-from sklearn.utils.fixes import parse_version
 
 from sktopic import DMR, LDA, LSA, AuthorTopic, Corpus, CorpusVectorizer
 from sktopic.datasets import make_topic_corpus
@@ -116,19 +113,18 @@ def test_cross_validation_of_a_frame_or_a_corpus_equals_slicing_by_hand(case):
     assert_allclose(perplexities, -np.exp(np.negative(expected)))
 
 
-def stopped_if_pipelines_cannot_route_to_score():
-    if parse_version(sklearn.__version__) >= parse_version("1.8"):
-        return nullcontext()
-    return pytest.raises(ValueError, match=r"(?s)Before version 1\.8.*Corpus\(dtm")
+@pytest.mark.filterwarnings("ignore:authors= or metadata=")
+def test_keywords_that_are_routed_to_fit_alone_stop_the_search(case, routing):
+    model = clone(case.model).set_score_request(authors=False, metadata=False)
+    with pytest.raises(ValueError, match=r"(?s)not to score.*Corpus\(dtm"):
+        cross_val_score(model, case.dtm, cv=FOLDS, params=case.keywords)
 
 
 @pytest.mark.parametrize("in_pipeline", [False, True])
 def test_cross_validation_with_routed_keywords_equals_slicing_by_hand(case, routing, in_pipeline):
     model = Pipeline([("topics", case.model)]) if in_pipeline else case.model
     expected = case.scores_by_hand()
-    with stopped_if_pipelines_cannot_route_to_score() if in_pipeline else nullcontext():
-        scores = cross_val_score(model, case.dtm, cv=FOLDS, params=case.keywords)
-        assert_array_equal(scores, expected)
+    assert_array_equal(cross_val_score(model, case.dtm, cv=FOLDS, params=case.keywords), expected)
     perplexities = cross_val_score(
         model, case.dtm, cv=FOLDS, params=case.keywords, scoring=neg_perplexity_scorer
     )
@@ -173,13 +169,13 @@ def test_successive_halving(case, held_as):
 
 
 def test_a_classifier_after_the_topics(case):
-    classifier = ("classify", LogisticRegression(C=100))
+    classifier = ("classify", LogisticRegression(alpha=0.01))
     bare = Pipeline([("topics", case.model), classifier])
     by_frame = cross_val_score(case.pipeline(classifier), case.frame, case.target, cv=FOLDS)
     assert by_frame.min() > 0.8
     by_corpus = cross_val_score(bare, case.corpus, case.target, cv=FOLDS, scoring="accuracy")
     assert_array_equal(by_corpus, by_frame)
-    with config_context(enable_metadata_routing=True), stopped_if_pipelines_cannot_route_to_score():
+    with config_context(enable_metadata_routing=True):
         by_keyword = cross_val_score(bare, case.dtm, case.target, cv=FOLDS, params=case.keywords)
         assert_array_equal(by_keyword, by_frame)
 

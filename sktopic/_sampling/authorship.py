@@ -35,7 +35,7 @@ class Authorship(NamedTuple):
     copied: np.ndarray  # the authors, in order, of the rows that follow the originals
 
     @classmethod
-    def of(cls, bylines: csr_array, document_groups: np.ndarray, n_tokens: int) -> "Authorship":
+    def of(cls, bylines: csr_array, document_groups: np.ndarray, n_tokens: int) -> Authorship:
         n_authors, n_groups = bylines.shape[1], document_groups.max() + 1
         groups = np.repeat(document_groups, np.diff(bylines.indptr))
         keys = bylines.indices.astype(np.int64) * n_groups + groups

@@ -27,7 +27,7 @@ class Counts(NamedTuple):
     terms: np.ndarray
     authors: np.ndarray | None = None
 
-    def times(self, factor: float) -> "Counts":
+    def times(self, factor: float) -> Counts:
         return Counts(self.terms * factor, None if self.authors is None else self.authors * factor)
 
 

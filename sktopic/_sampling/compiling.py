@@ -4,14 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import DTypeLike
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Int = int | np.integer[Any]
 
 # numba's cache notices neither an edit to a helper in another file nor bounds checking.
@@ -21,7 +20,7 @@ _FINGERPRINT = sha256(_SOURCES + bytes(bool(vars(numba.config)["BOUNDSCHECK"])))
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use a function that Python calls; it releases the GIL."""
     function.__qualname__ += f"_{_FINGERPRINT}"  # the cache file takes this name
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
@@ -30,7 +29,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """Inline a function into the kernels that call it."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 

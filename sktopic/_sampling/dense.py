@@ -50,7 +50,7 @@ class Work(NamedTuple):
     starts: np.ndarray  # a row for each side
 
     @classmethod
-    def of(cls, width: int) -> "Work":
+    def of(cls, width: int) -> Work:
         inverses, running, spare = aligned_scratch(width, WIDTH * (width + WIDTH), WIDTH)
         mixed = aligned_zeros(WIDTH, width, np.float32)
         return cls(inverses, running, spare, mixed, aligned_zeros(3, 2 * WIDTH, np.uint64))

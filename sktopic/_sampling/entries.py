@@ -16,11 +16,11 @@ class Rows(NamedTuple):
     columns: np.ndarray
 
     @classmethod
-    def of(cls, matrix: csr_array) -> "Rows":
+    def of(cls, matrix: csr_array) -> Rows:
         return cls(frozen(matrix.indptr, np.int64), frozen(matrix.indices, np.int32))
 
     @classmethod
-    def one_each(cls, columns: np.ndarray) -> "Rows":
+    def one_each(cls, columns: np.ndarray) -> Rows:
         return cls(frozen(np.arange(len(columns) + 1), np.int64), frozen(columns, np.int32))
 
 
@@ -32,7 +32,7 @@ class Entries(NamedTuple):
     values: np.ndarray
 
     @classmethod
-    def of(cls, matrix: csr_array, scale: float = 1.0) -> "Entries":
+    def of(cls, matrix: csr_array, scale: float = 1.0) -> Entries:
         values = mapped_zeros(matrix.nnz, np.float32)
         np.multiply(matrix.data[: matrix.nnz], scale, out=values, dtype=np.float64)
         return cls(*Rows.of(matrix), frozen(values, np.float32))
@@ -61,7 +61,7 @@ class Margins(NamedTuple):
     term_weights: np.ndarray
 
     @classmethod
-    def of(cls, entries: Entries, n_terms: int) -> "Margins":
+    def of(cls, entries: Entries, n_terms: int) -> Margins:
         n_documents = len(entries.starts) - 1
         margins = cls(
             np.zeros(n_documents, np.int64), np.zeros(n_terms, np.int64), np.zeros(n_terms)

@@ -55,7 +55,7 @@ class _Work(NamedTuple):
     hidden: np.ndarray  # for each entry, the weight that is to be predicted
 
     @classmethod
-    def of(cls, n_entries: int, n_priors: int, width: int) -> "_Work":
+    def of(cls, n_entries: int, n_priors: int, width: int) -> _Work:
         size = n_entries + 1  # with the blank
         sizes = (
             size,

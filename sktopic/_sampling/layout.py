@@ -32,7 +32,7 @@ class Grid(NamedTuple):
     row_groups: np.ndarray
 
     @classmethod
-    def of(cls, margins: Margins) -> "Grid":
+    def of(cls, margins: Margins) -> Grid:
         n_tokens = int(margins.document_tokens.sum())
         n_groups = max(groups for least, groups in _GROUPS_FROM.items() if n_tokens >= least)
         middles = np.cumsum(margins.document_tokens) - margins.document_tokens // 2
@@ -72,7 +72,7 @@ class Tokens(NamedTuple):
     @classmethod
     def deal(
         cls, entries: Entries, grid: Grid, margins: Margins, unit: int, threads: Threads
-    ) -> "Tokens":
+    ) -> Tokens:
         """Spell out the entries; `unit` is the weight of a whole token."""
         n_terms = len(margins.term_tokens)
         rows, groups = np.zeros(n_terms, np.uint32), np.zeros(n_terms, np.uint8)

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numba import types
@@ -51,7 +51,7 @@ class Board(NamedTuple):
     changes: np.ndarray  # to the totals, for each open diagonal: every group's, then their sum
 
     @classmethod
-    def empty(cls, n_groups: int, width: int) -> "Board":
+    def empty(cls, n_groups: int, width: int) -> Board:
         counters = np.zeros(_STATES + n_groups, np.int64)
         n_open = 2 if n_groups >= _TWO_OPEN_FROM else 1
         changes = aligned_zeros(n_open * (n_groups + 1), width, np.int64).reshape(n_open, -1, width)
@@ -66,7 +66,7 @@ class Threads:
         self.n_threads, self._name = n_threads, f"sktopic-{id(self):x}"
         self._pool = ThreadPoolExecutor(max(n_threads - 1, 1), self._name)
 
-    def __enter__(self) -> "Threads":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *details: object) -> None:

@@ -107,7 +107,7 @@ class Work(NamedTuple):
     chances: np.ndarray  # and whether it is taken
 
     @classmethod
-    def of(cls, width: int, refresh: int) -> "Work":
+    def of(cls, width: int, refresh: int) -> Work:
         blocks, run = -(-width // _SPAN) * WIDTH, refresh + WIDTH
         return cls(*aligned_scratch(width, width, blocks, width, 2 * WIDTH, run, run))
 

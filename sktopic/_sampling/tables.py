@@ -29,12 +29,12 @@ class Table(NamedTuple):
     topics: np.ndarray | None
 
     @classmethod
-    def dense(cls, n_rows: int, n_topics: int, dtype: DTypeLike = np.int32) -> "Table":
+    def dense(cls, n_rows: int, n_topics: int, dtype: DTypeLike = np.int32) -> Table:
         width = padded(n_topics)
         return cls(mapped_zeros(n_rows * width, dtype), np.arange(n_rows + 1) * width, None)
 
     @classmethod
-    def listed(cls, row_tokens: np.ndarray, n_topics: int, dtype: DTypeLike) -> "Table":
+    def listed(cls, row_tokens: np.ndarray, n_topics: int, dtype: DTypeLike) -> Table:
         """Room for as many topics as a row has tokens, and for one that is being moved."""
         starts = np.r_[0, np.cumsum((np.minimum(row_tokens, n_topics) // WIDTH + 1) * WIDTH)]
         return cls(mapped_zeros(starts[-1], dtype), starts, mapped_zeros(starts[-1], np.uint16))
@@ -48,7 +48,7 @@ class Table(NamedTuple):
         """A dense table's cells, as a view."""
         return self.counts.reshape(self.n_rows, -1)
 
-    def merged(self, labels: np.ndarray) -> "Table":
+    def merged(self, labels: np.ndarray) -> Table:
         """A dense table with topic k added to topic labels[k]. It takes over this one's memory."""
         width = padded(int(labels.max()) + 1)
         _merge_columns(self.matrix, labels, np.zeros(width, np.int32), self.counts)
@@ -108,11 +108,11 @@ class Groups(NamedTuple):
     members: np.ndarray
 
     @classmethod
-    def single(cls, n_rows: int) -> "Groups":
+    def single(cls, n_rows: int) -> Groups:
         return cls(np.array([0, n_rows], np.int64), np.arange(n_rows, dtype=np.int64))
 
     @classmethod
-    def of(cls, labels: np.ndarray, n_groups: int) -> "Groups":
+    def of(cls, labels: np.ndarray, n_groups: int) -> Groups:
         sizes = np.bincount(labels, minlength=n_groups)
         return cls(np.r_[0, np.cumsum(sizes)], np.argsort(labels, kind="stable"))
 
@@ -129,7 +129,7 @@ class Tally(NamedTuple):
     repeats: np.ndarray
 
     @classmethod
-    def of(cls, table: Table, groups: Groups, n_topics: int, unit: int) -> "Tally":
+    def of(cls, table: Table, groups: Groups, n_topics: int, unit: int) -> Tally:
         slots = np.zeros(_N_BUCKETS * (n_topics + 1), np.uint32)
         one_group = len(groups.starts) == 2
         size = 1 + (len(slots) if one_group else np.count_nonzero(table.counts) + table.n_rows)

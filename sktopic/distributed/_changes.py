@@ -15,7 +15,7 @@ class Changes(NamedTuple):
     shift: int  # low bits that are zero in every amount: all of the unit's, for whole tokens
 
     @classmethod
-    def take(cls, cells: np.ndarray) -> "Changes":
+    def take(cls, cells: np.ndarray) -> Changes:
         """Pack the non-zero cells of a flat int32 table, and leave it zero."""
         gaps, amounts = np.empty(len(cells), np.uint32), np.empty(len(cells), np.int32)
         size = _take(cells, gaps, amounts)

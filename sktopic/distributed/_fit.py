@@ -1,6 +1,6 @@
 """The estimators' fit, with the tokens on a cluster."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from dask import delayed
@@ -20,8 +20,6 @@ from sktopic.distributed._input import in_block, naming_lost_blocks, row_blocks
 from sktopic.distributed._sampler import ClusterSampler
 from sktopic.distributed._side_data import set_up
 
-Model = TypeVar("Model", bound=SampledTopicModel)
-
 _PARTS = "authors", "metadata", "vocabulary"
 
 
@@ -34,13 +32,13 @@ class Outline(NamedTuple):
     parts: frozenset[str]
 
     @classmethod
-    def of(cls, corpus: Corpus) -> "Outline":
+    def of(cls, corpus: Corpus) -> Outline:
         parts = frozenset(name for name in _PARTS if getattr(corpus, name) is not None)
         total = float(abs(corpus.dtm.data).sum(dtype=np.float64))  # signs are checked later
         return cls(len(corpus), corpus.dtm.nnz, total, parts)
 
 
-def fit(model: Model, X: Any) -> Model:
+def fit[Model: SampledTopicModel](model: Model, X: Any) -> Model:
     """Fit one model on the current Dask `Client`, to documents that stay on its workers.
 
     In each sweep, every block is sampled against the counts that the last sweep left (Newman et
@@ -123,7 +121,7 @@ def _stand_in(corpus: Corpus) -> Corpus:
     return Corpus(csr_array(np.ones((1, corpus.shape[1]))), vocabulary=corpus.vocabulary)
 
 
-def _learn_terms(model: Model, stand_in: Corpus, start: Start) -> Model:
+def _learn_terms[Model: SampledTopicModel](model: Model, stand_in: Corpus, start: Start) -> Model:
     """Record or compare the terms. Returns a model that knows them alone, to check the blocks."""
     model._check_input(stand_in, reset=start is Start.FRESH)
     inspector = clone(model)

@@ -1,7 +1,7 @@
 """What the plots and the report call a topic, and how large they draw it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sktopic._fitted import final_model, is_probabilistic, known_vocabulary
 from sktopic.inspection._lookups import top_words
 
-TopicNames: TypeAlias = Mapping[int, str] | Sequence[str] | None
+type TopicNames = Mapping[int, str] | Sequence[str] | None
 
 
 def topic_sizes(model: Any) -> np.ndarray:

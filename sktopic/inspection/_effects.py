@@ -133,7 +133,7 @@ class Effects:
         _check_training_documents(self.model, self.tokens)
 
     @cached_property
-    def regression(self) -> "_Regression":
+    def regression(self) -> _Regression:
         return _Regression(self.model, self.covariates.features, self.tokens, self.topics)
 
     def of(

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import leaves_list, linkage
 from sklearn.utils import check_scalar
+lazy from matplotlib.colors import PowerNorm
 
 from sktopic._authors import author_positions
 from sktopic._ranking import largest
@@ -108,8 +109,6 @@ class AuthorTopicDisplay:
         size = (3.4 + 0.18 * max(n_authors, 8), 1.5 + 0.17 * max(n_topics, 6))
         self.ax_ = ax = single_axes(ax, size)
         self.figure_ = ax.figure
-        from matplotlib.colors import PowerNorm
-
         # On a linear scale, one large share would leave all the small topics blank.
         norm = PowerNorm(0.5, image_kw.pop("vmin", 0), image_kw.pop("vmax", None))
         style = {"cmap": "Blues", "norm": norm, "aspect": "auto", "interpolation": "nearest"}

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.ticker import MaxNLocator
 
 from sktopic._extras import require
 
@@ -64,8 +65,6 @@ def hide_spines(ax: Any, *sides: str) -> None:
 
 def percent_ticks(axis: Any, n_ticks: int, unit: str = "%") -> None:
     """Show fractions as a few round percentages."""
-    from matplotlib.ticker import MaxNLocator
-
     axis.set_major_locator(MaxNLocator(n_ticks, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(
         lambda value, _: f"{round(100 * value, 8) + 0:g}{unit}".replace("-", "−")

@@ -5,6 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+lazy from matplotlib.lines import Line2D
+lazy from matplotlib.patches import Patch
 
 from sktopic.inspection._captions import TopicNames, topic_captions, value_name
 from sktopic.inspection._covariates import effect_columns
@@ -132,7 +135,7 @@ class EffectsDisplay:
         self._add_legend(grid, ax is None, text)
         return self
 
-    def _plot_ranking(self, grid: "_Grid", ax: Any, text: dict[str, Any]) -> None:
+    def _plot_ranking(self, grid: _Grid, ax: Any, text: dict[str, Any]) -> None:
         height = 0.18 * len(grid.titles) * np.sqrt(len(grid.group_names))
         self.axes_ = panel_axes(ax, 1, 1, (3.6, height), (2.4, 1.2))
         other = int(grid.is_reference.argmin())
@@ -143,9 +146,7 @@ class EffectsDisplay:
         label = f"{grid.value_names[other]} − {grid.reference}\n(percentage points)"
         label_panels(self.axes_, ax is None, label, **text)
 
-    def _plot_labels(
-        self, grid: "_Grid", ax: Any, n_cols: int | None, text: dict[str, Any]
-    ) -> None:
+    def _plot_labels(self, grid: _Grid, ax: Any, n_cols: int | None, text: dict[str, Any]) -> None:
         height = 0.16 * len(grid.values) * np.sqrt(len(grid.group_names)) + 0.6
         self.axes_ = panel_axes(ax, len(grid.titles), n_cols, (2.1, height), (1.3, 0.6))
         for panel, series, title in zip(self.axes_, grid.series, grid.titles, strict=True):
@@ -157,9 +158,7 @@ class EffectsDisplay:
                 )
         label_panels(self.axes_, ax is None, grid.label, **text)
 
-    def _plot_curves(
-        self, grid: "_Grid", ax: Any, n_cols: int | None, text: dict[str, Any]
-    ) -> None:
+    def _plot_curves(self, grid: _Grid, ax: Any, n_cols: int | None, text: dict[str, Any]) -> None:
         self.axes_ = panel_axes(ax, len(grid.titles), n_cols, (2.25, 1.65), (0.5, 0.7))
         order = np.argsort(grid.values)
         for panel, series, title in zip(self.axes_, grid.series, grid.titles, strict=True):
@@ -167,10 +166,7 @@ class EffectsDisplay:
             _set_title(panel, title, text)
         label_panels(self.axes_, ax is None, self.column, grid.label, **text)
 
-    def _add_legend(self, grid: "_Grid", own_figure: bool, text: dict[str, Any]) -> None:
-        from matplotlib.lines import Line2D
-        from matplotlib.patches import Patch
-
+    def _add_legend(self, grid: _Grid, own_figure: bool, text: dict[str, Any]) -> None:
         entries: list[tuple[str, Any]] = [
             (name, Line2D([], [], color=f"C{group}", lw=2))
             for group, name in enumerate(grid.group_names)
@@ -247,8 +243,6 @@ def _draw_points(ax: Any, series: np.ndarray, kind: str) -> None:
 
 def _draw_curves(ax: Any, values: np.ndarray, series: np.ndarray, kind: str) -> None:
     """A curve and its band for each group."""
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
     for group, (estimate, low, high, identified) in enumerate(series):
         ax.fill_between(values, low, high, color=f"C{group}", alpha=0.22, lw=0)
         # The reference always agrees with itself, so one flag stands for the whole curve.

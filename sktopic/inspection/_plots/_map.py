@@ -4,6 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from matplotlib.colors import to_rgba
+lazy from matplotlib.patches import Circle
 
 from sktopic.inspection._captions import TopicNames, topic_captions
 from sktopic.inspection._layout import map_bounds, map_layout
@@ -90,9 +92,6 @@ class TopicMapDisplay:
         inches_per_unit = min(2.2 + 0.85 * np.sqrt(n_topics), 30)
         self.ax_ = ax = single_axes(ax, tuple(inches_per_unit * (high - low)))
         self.figure_ = ax.figure
-        from matplotlib.colors import to_rgba
-        from matplotlib.patches import Circle
-
         text = as_typed(self.captions)
         fill, edge = to_rgba("C0", 0.2), to_rgba("C0", 0.45)
         size = "small" if n_topics <= 30 else "x-small"

@@ -8,11 +8,18 @@ from itertools import accumulate
 from typing import Any
 from unicodedata import east_asian_width
 
+lazy from matplotlib import rcParams
+lazy from matplotlib.font_manager import (
+    FontProperties,
+    findfont,
+    findSystemFonts,
+    fontManager,
+    get_font,
+)
+
 
 def as_typed(texts: Iterable[Any]) -> dict[str, Any]:
     """Properties for matplotlib text: no mathematics, and fonts that have these characters."""
-    from matplotlib import rcParams
-
     families = list(rcParams["font.family"])
     missing = {ord(character) for text in texts for character in str(text) if character.strip()}
     for family in families:
@@ -28,8 +35,6 @@ def as_typed(texts: Iterable[Any]) -> dict[str, Any]:
 
 
 def _covered(family: str, code_points: set[int]) -> set[int]:
-    from matplotlib.font_manager import FontProperties, findfont, get_font
-
     font = get_font(findfont(FontProperties(family=[family])))
     return {code_point for code_point in code_points if font.get_char_index(code_point)}
 
@@ -37,8 +42,6 @@ def _covered(family: str, code_points: set[int]) -> set[int]:
 @cache
 def _installed_families() -> list[str]:
     """Names of the machine's regular fonts, plain sans-serif ones first."""
-    from matplotlib.font_manager import findSystemFonts, fontManager
-
     # matplotlib lists fonts once and for all, so it misses one installed to mend a plot.
     for path in sorted(set(findSystemFonts()) - {font.fname for font in fontManager.ttflist}):
         with suppress(OSError, RuntimeError):  # such as a font of bitmaps

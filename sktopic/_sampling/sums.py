@@ -9,8 +9,10 @@ from .compiling import kernel
 def zero_sums(n_rows: int, n_topics: int) -> np.ndarray:
     """A padded float32 table, at the start of a buffer whose rest costs nothing until `widen`."""
     width = padded(n_topics)
-    buffer = np.zeros((n_rows, max(n_topics, width // 2)))
-    return buffer.ravel().view(np.float32)[: n_rows * width].reshape(n_rows, width)
+    buffer = np.empty((n_rows, max(n_topics, width // 2)))  # np.zeros may touch every page
+    sums = buffer.ravel().view(np.float32)[: n_rows * width].reshape(n_rows, width)
+    sums.fill(0)
+    return sums
 
 
 def widen(sums: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -2,10 +2,10 @@
 
 from sktopic._author_topic import AuthorTopic
 from sktopic._corpus import Corpus
-from sktopic._dmr import DMR
 from sktopic._lda import LDA
-from sktopic._lsa import LSA
-from sktopic._vectorizer import CorpusVectorizer
+lazy from sktopic._dmr import DMR
+lazy from sktopic._lsa import LSA
+lazy from sktopic._vectorizer import CorpusVectorizer
 
 __all__ = ["DMR", "LDA", "AuthorTopic", "LSA", "Corpus", "CorpusVectorizer"]
 __version__ = "0.4.0"

@@ -5,7 +5,7 @@ over two. With topics to spare only the second happens, and merging repairs it.
 """
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+lazy from scipy.optimize import linear_sum_assignment
 
 from .allocating import padded
 from .compiling import kernel
